@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .client import AsyncClient, Client
     from .models import Disentangler
+    from .offline.splitting import split
     from .schema import Message, StoredMessage, Thread, UnbraidError
-    from .splitting import split
 
 __all__ = ["AsyncClient", "Client", "Disentangler", "Message", "StoredMessage", "Thread", "UnbraidError", "split"]
 
-_HOMES = {"AsyncClient": ".client", "Client": ".client", "Disentangler": ".models", "split": ".splitting"}
+_HOMES = {"AsyncClient": ".client", "Client": ".client", "Disentangler": ".models", "split": ".offline.splitting"}
 
 
 def __getattr__(name: str) -> object:

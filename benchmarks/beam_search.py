@@ -6,10 +6,10 @@ import numpy as np
 
 from benchmarks.command import flags, heading, row
 from unbraid.models import Engine
-from unbraid.models.backends import CompiledBackend
-from unbraid.models.native import Placement
-from unbraid.models.state import ChannelState
-from unbraid.models.stepper import Turn
+from unbraid.models.backends.compiled import CompiledBackend
+from unbraid.models.links import Placement
+from unbraid.models.state.channel import ChannelState
+from unbraid.models.step.stepper import Turn
 from unbraid.training.data import corpora
 from unbraid.training.data.logs import Log, labelled_stretch
 from unbraid.training.evaluation.metrics import score

@@ -11,7 +11,7 @@ import unbraid
 from benchmarks.command import heading, row
 from unbraid.formats import read
 from unbraid.models import Engine
-from unbraid.threads.review import Proposal, Reviewer, ReviewWindow
+from unbraid.review.reviewer import Proposal, Reviewer, ReviewWindow
 from unbraid.training.data import modern
 from unbraid.training.data.cache import Cache
 from unbraid.training.data.corpora import folder_of

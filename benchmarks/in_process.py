@@ -12,11 +12,12 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.peer import one_core
-from unbraid.models import Disentangler, Engine, kernels
+from unbraid.models import Disentangler, Engine
 from unbraid.models.interface import Job
-from unbraid.models.native import Links
-from unbraid.models.reader import Reader
-from unbraid.models.state import ChannelState
+from unbraid.models.links import Links
+from unbraid.models.state.channel import ChannelState
+from unbraid.models.step import kernels
+from unbraid.models.text.reader import Reader
 from unbraid.schema import Message
 
 _STEP = 8

@@ -16,7 +16,7 @@ from scipy.sparse import csr_matrix, hstack
 from scipy.special import expit
 
 from benchmarks.labelled_chat import ChatLine, label_rows, language_of, lines_by_file, parser_of
-from unbraid.threads.questions import is_question
+from unbraid.threads.questions.rules import is_question
 from unbraid.threads.wording import WEIGHTS, Judgement, features, plain_words, scale, stems
 from unbraid.training.data.corpora import load
 from unbraid.training.evaluation.metrics import Counts

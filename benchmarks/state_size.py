@@ -7,7 +7,7 @@ from benchmarks.chat import Chat
 from benchmarks.command import flags, heading, row
 from unbraid.models import Engine
 from unbraid.models.interface import Job
-from unbraid.models.native import Links
+from unbraid.models.links import Links
 from unbraid.schema import Message
 
 _STEP = 100

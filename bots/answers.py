@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ..client import AsyncClient, ServiceError
+from ..client.process import is_absent
 from ..schema import SimilarThread, StoredMessage, Thread, TimeError, parse_time
 from .adapter import CommandRequest
 from .events import is_speech
 from .lines import Line, ago, count, duration, plain
-from .process import is_absent
 
 LISTED = 6
 BRIEF = 3

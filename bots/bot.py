@@ -6,12 +6,12 @@ from contextlib import suppress
 from datetime import datetime
 
 from ..client import AsyncClient
+from ..client.process import run_until
 from .adapter import Adapter, CommandRequest
 from .commands import CommandQueue
 from .events import AuthorResolver, MessagePosted, RoomEvent
 from .forwarder import ChannelWriter, RoomForwarder
 from .notices import Hints, Reminders
-from .process import run_until
 from .settings import BotSettings
 
 log = logging.getLogger(__name__)

@@ -10,12 +10,12 @@ from datetime import UTC, datetime, timedelta
 from cachetools import LRUCache
 
 from ..client import AsyncClient, ServiceError, Unreachable
+from ..client.process import is_absent
 from ..schema import Message
 from .adapter import Adapter, CommandRequest, describe
 from .answers import HELP, Answerer, CommandAnswer
 from .events import ChatCommand, relay_of
 from .lines import Line
-from .process import is_absent
 
 log = logging.getLogger(__name__)
 

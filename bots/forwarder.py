@@ -11,6 +11,7 @@ from typing import TypeVar
 from uuid import uuid4
 
 from ..client import AsyncClient, ServiceError
+from ..client.process import Retrier, is_absent
 from ..client.retries import backoff
 from ..schema import StoredMessage, UnbraidError
 from .adapter import Adapter, PlatformRefusal, describe
@@ -28,7 +29,6 @@ from .events import (
     storable,
 )
 from .lines import count
-from .process import Retrier, is_absent
 from .settings import BotSettings
 
 T = TypeVar("T")

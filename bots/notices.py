@@ -8,13 +8,13 @@ from datetime import UTC, datetime, timedelta
 from cachetools import LRUCache
 
 from ..client import AsyncClient
+from ..client.process import is_absent
 from .adapter import Adapter, CommandRequest, describe
 from .answers import LISTED, answered_threads, waiting_question
 from .commands import is_stale
 from .events import ChatCommand, MessagePosted, relay_of
 from .forwarder import RoomForwarder
 from .lines import Line, count
-from .process import is_absent
 
 log = logging.getLogger(__name__)
 

@@ -70,7 +70,7 @@ def _platform(*without: str) -> Callable[[Callable[..., "Adapter"]], None]:
 
         def command(**given: Any) -> None:
             from ..bots.bot import Bot
-            from ..bots.process import launch, require
+            from ..client.process import launch, require
 
             require(build.__name__)
             settings = _settings(**{name: value for name, value in given.items() if name not in own})

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from ..formats.anonymizing import Anonymizer
+from ..formats.anonymize.anonymizer import Anonymizer
 from ..formats.writers.output import check_output, open_output
 from ..schema import Digest, Period, StoredMessage, UnbraidError
 from . import reading
@@ -61,8 +61,8 @@ def digest(
 ) -> None:
     """Sum up a period of chat: its main threads and their answers, open questions, and who helped."""
     from ..client import Client
-    from ..threads.headlines import add_headlines
-    from ..threads.llm import LlmEndpoint
+    from ..review.endpoint import LlmEndpoint
+    from ..review.headlines import add_headlines
     from ..threads.report import render
 
     output = None if str(output) == "-" else output

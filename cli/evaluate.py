@@ -63,7 +63,7 @@ def evaluate(
         if path and not path.parent.is_dir():
             raise UnbraidError(f"cannot write {path}: there is no folder {path.parent}")
 
-    from ..threads.review import load_reviewer
+    from ..review.reviewer import load_reviewer
     from ..training.evaluation import calibration, link_files, reliability_plot, report_text
     from ..training.evaluation.run import Evaluation, Files, model_or_files, run_model
 

@@ -18,8 +18,8 @@ def hook(
     ] = None,
 ) -> None:
     """Post each thread that has gone quiet to a URL, whole."""
-    from ..bots.hook import Hook
-    from ..bots.process import launch
+    from ..agents.hook import Hook
+    from ..client.process import launch
 
     try:
         quiet = parse_span(quiet_after)

@@ -9,11 +9,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..formats import ReadOptions
-from ..formats.anonymizing import Anonymizer
-from ..formats.archive import open_archive
+from ..formats.anonymize.anonymizer import Anonymizer
+from ..formats.merge.archive import open_archive
 from ..models.catalog import locate
+from ..offline.splitting import untangle
 from ..schema import StoredMessage, UnbraidError
-from ..splitting import untangle
 from . import reading
 
 
@@ -32,7 +32,7 @@ def mcp(
     timezone: reading.TimezoneFlag = None,
 ) -> None:
     """Let an AI agent read threads: a read-only MCP server on standard input and output."""
-    from ..bots.process import require
+    from ..client.process import require
 
     require("mcp")
     if files and url:
@@ -43,7 +43,7 @@ def mcp(
         raise UnbraidError("standard input carries the protocol here; name the file")
     options = reading.read_options(channel, column, date_order, encoding, timezone)
 
-    from ..bots.mcp import ExportedChat, ServedChat, build_server
+    from ..agents.mcp import ExportedChat, ServedChat, build_server
     from ..client import AsyncClient
 
     async def serve() -> None:

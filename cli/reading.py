@@ -10,14 +10,14 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..formats import ReadOptions, Record
-from ..formats.anonymizing import Anonymizer
-from ..formats.archive import Archive, column_mapping, open_archive
+from ..formats.anonymize.anonymizer import Anonymizer
+from ..formats.merge.archive import Archive, column_mapping, open_archive
 from ..formats.options import DateOrder
 from ..formats.progress import Bars
-from ..formats.writers.harmless import one_line
+from ..formats.writers.controls import one_line
 from ..models.catalog import locate
+from ..offline.splitting import untangle
 from ..schema import Notice, StoredMessage, UnbraidError
-from ..splitting import untangle
 
 _PANEL = "Reading the file"
 _ORDERS: dict[str, DateOrder] = {"dmy": "dmy", "mdy": "mdy", "ymd": "ymd"}

@@ -14,11 +14,11 @@ from typer import Option
 from ..client import Client, ServiceError
 from ..client.address import Address
 from ..formats import Record, pacing
-from ..formats.archive import Archive
-from ..formats.chats import SpooledChat
-from ..formats.merging import SAMPLE, Merge, Outline, candidates, choose, compare, family, overlaps, strangers
+from ..formats.merge.archive import Archive
+from ..formats.merge.chats import SpooledChat
+from ..formats.merge.matching import SAMPLE, Merge, Outline, candidates, choose, compare, family, overlaps, strangers
 from ..formats.progress import Bars
-from ..formats.writers.harmless import one_line
+from ..formats.writers.controls import one_line
 from ..formats.writers.wording import count
 from ..schema import ChannelOrigin, Message, Notice, StoredMessage, UnbraidError
 from . import reading

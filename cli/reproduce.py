@@ -33,8 +33,8 @@ def reproduce(
     if out.exists() and not out.is_dir():
         raise UnbraidError(f"-o {out} is a file; give a folder")
 
+    from ..models.backends.devices import prepare_to_train
     from ..models.checkpoint import write_whole
-    from ..models.devices import prepare_to_train
     from ..training.data.cache import Cache
     from ..training.papers.reproduction import Reproduction, Result
     from ..training.papers.table_text import render

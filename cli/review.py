@@ -13,7 +13,7 @@ from typer import Option
 from ..schema import TimeError, UnbraidError, parse_span
 
 if TYPE_CHECKING:
-    from ..threads.llm import LlmSettings
+    from ..review.endpoint import LlmSettings
 
 _PANEL = "The language model (its key is read from UNBRAID_LLM_KEY)"
 _REVIEWERS = "hindsight is a small shipped network; llm asks the model at --llm-url."
@@ -39,7 +39,7 @@ LlmDoubtfulFlag = Annotated[
 
 def llm_settings(**flags: Any) -> "LlmSettings":
     """A flag that was not given leaves its `UNBRAID_LLM_*` variable in force."""
-    from ..threads.llm import LlmSettings
+    from ..review.endpoint import LlmSettings
 
     try:
         return LlmSettings(**{name: value for name, value in flags.items() if value is not None and value is not False})
@@ -80,8 +80,8 @@ def review(
 ) -> None:
     """Follow a running service, and move what later messages show to be misplaced."""
     from ..client import Client
-    from ..threads.review import load_reviewer
-    from ..threads.review_live import LiveReview
+    from ..review.live import LiveReview
+    from ..review.reviewer import load_reviewer
 
     try:
         silence = parse_span(quiet_after).total_seconds()

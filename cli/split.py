@@ -7,17 +7,17 @@ from typing import Annotated
 
 from typer import Option
 
-from ..formats.anonymizing import Anonymizer
+from ..formats.anonymize.anonymizer import Anonymizer
 from ..formats.progress import Bars
-from ..formats.scorecard import Scorecard
 from ..formats.writers.conversations import Selection
 from ..formats.writers.output import check_output, open_output
 from ..formats.writers.results import Format, choose_format, write_all, write_unanswered
 from ..models.catalog import locate
+from ..offline.scorecard import Scorecard
+from ..offline.splitting import untangle, without_hints
+from ..review.reviewer import load_reviewer
 from ..schema import Period
-from ..splitting import untangle, without_hints
-from ..threads.questions import open_questions
-from ..threads.review import load_reviewer
+from ..threads.questions.rules import open_questions
 from ..threads.summary import summarise
 from . import reading
 from .review import (

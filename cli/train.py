@@ -50,7 +50,7 @@ def train(
     words += ["--from", Path(start).name] if start else ["--glove", glove.name] if glove else []
     command = shlex.join([*words, "--seed", str(seed), *(word for each in settings or () for word in ("--set", each))])
 
-    from ..models.devices import prepare_to_train
+    from ..models.backends.devices import prepare_to_train
     from ..training.data.cache import Cache
 
     device, kept = prepare_to_train(device), Cache(cache or out / "cache")

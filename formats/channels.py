@@ -8,11 +8,11 @@ from pydantic import ValidationError
 
 from ..schema import Message
 from ..schema.errors import explain
-from .clock import UNDATED
-from .documents import whole
+from .dates.clock import UNDATED
+from .dates.stamps import DATE_IN_NAME
+from .input.documents import whole
+from .input.source import Source, stem_of
 from .record import Draft, Origin, Record
-from .source import Source, stem_of
-from .stamps import DATE_IN_NAME
 
 _OPTIONAL = ("author_id", "reply_to", "in_thread", "url")
 _POSITION = re.compile(r"0|[1-9][0-9]{0,15}")

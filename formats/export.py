@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from .channels import ChannelBuilder, ChannelNames
-from .dates import find_zone
+from .dates.moments import find_zone
 from .errors import FormatError
+from .input.recognition import read_files
+from .input.source import Source, Warn, check_encoding, ignore
+from .input.unpacking import DAMAGE, Unpacker
 from .options import ReadOptions
 from .readers import rows as row_reader
 from .readers.columns import check_mapping
-from .recognition import read_files
 from .record import Draft, Record
-from .source import Source, Warn, check_encoding, ignore
-from .unpacking import DAMAGE, Unpacker
 
 _Named = Iterator[tuple[str, Source, Draft]]
 

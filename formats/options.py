@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from .limits import UNPACKED_BYTES
+from .input.limits import UNPACKED_BYTES
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 

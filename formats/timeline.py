@@ -12,8 +12,8 @@ from itertools import accumulate, pairwise
 from operator import itemgetter
 from typing import IO, NamedTuple
 
+from .input.source import Source
 from .record import Draft, Origin
-from .source import Source
 
 
 def _seconds(moment: datetime) -> float:

@@ -11,14 +11,14 @@ import safetensors.numpy
 from pydantic import ValidationError
 
 from ..schema.errors import explain
-from .backends import CompiledBackend
+from .backends.compiled import CompiledBackend
 from .catalog import CONFIG, WEIGHTS, CheckpointError
 from .config import FORMAT, Config
-from .network import ShortlistSettings
-from .pool import LAYOUT, Array
+from .network.wiring import ShortlistSettings
+from .state.pool import LAYOUT, Array
 
 if TYPE_CHECKING:
-    from .networks import Network
+    from .network.build import Network
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -35,7 +35,7 @@ def weights_of(network: "Network") -> dict[str, Array]:
 def network_of(config: Config, weights: Mapping[str, Array]) -> "Network":
     import torch
 
-    from .networks import build_network
+    from .network.build import build_network
 
     network = build_network(config)
     network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})

@@ -13,7 +13,7 @@ from ..schema import Assignment, Message, StoredMessage, UnbraidError
 from .catalog import shipped
 from .engine import Engine
 from .interface import Job
-from .native import Links
+from .links import Links
 
 
 class RepeatedIdError(UnbraidError, ValueError):

@@ -14,22 +14,22 @@ from pydantic import TypeAdapter
 
 from ..schema import Assignment, Message, Notice, StoredMessage
 from . import checkpoint
-from .backends import Backend, CompiledBackend, NetworkOutput
+from .backends.compiled import Backend, CompiledBackend, NetworkOutput
+from .backends.devices import resolve
 from .catalog import CheckpointError, locate
-from .confidence import calibrate, rounded
 from .config import Config
-from .devices import resolve
 from .interface import Job
-from .native import Links, Placement
-from .network import Weights
-from .people import Person, identify
-from .pool import Array, Step
-from .reader import AnyMessage, Reader, Utterance
-from .state import ChannelState
-from .stepper import Stepper, StepResult, Turn, check_finite
+from .links import Links, Placement
+from .network.wiring import Weights
+from .state.channel import ChannelState
+from .state.people import Person, identify
+from .state.pool import Array, Step
+from .step.confidence import calibrate, rounded
+from .step.stepper import Stepper, StepResult, Turn, check_finite
+from .text.reader import AnyMessage, Reader, Utterance
 
 if TYPE_CHECKING:
-    from .networks import Network
+    from .network.build import Network
 
 Encoder = Callable[[Sequence[str]], Array]
 """Gives each sentence's meaning vector."""
@@ -113,7 +113,7 @@ class Engine:
     def _load_encoder(self) -> Encoder | None:
         if not self.config.encoder:
             return None
-        from .encoder import SentenceEncoder
+        from .text.encoder import SentenceEncoder
 
         return SentenceEncoder(self.config.encoder, self.config.meaning_size, self.device)
 
@@ -122,7 +122,7 @@ class Engine:
         return CompiledBackend(self.config, self.weights) if compiled else self._torch_backend("cpu")
 
     def _torch_backend(self, device: str) -> Backend:
-        from .torch_backend import TorchBackend
+        from .backends.batched import TorchBackend
 
         return TorchBackend(self.network, device)
 

@@ -7,15 +7,15 @@ import torch
 from torch import Tensor
 
 from ..schema import Assignment
-from .backends import Backend
+from .backends.batched import TorchBackend
+from .backends.compiled import Backend
 from .engine import Engine
 from .interface import Job
-from .native import Placement
-from .networks.base import MessageInputs
-from .pool import Array, Step
-from .state import ChannelState
-from .stepper import StepResult, Turn
-from .torch_backend import TorchBackend
+from .links import Placement
+from .network.base import MessageInputs
+from .state.channel import ChannelState
+from .state.pool import Array, Step
+from .step.stepper import StepResult, Turn
 
 
 class Verdict(Assignment):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
 from ..schema import Assignment, Message, StoredMessage
-from .native import Links
+from .links import Links
 
 
 class State(Protocol):

@@ -17,6 +17,7 @@ from .event import Event
 from .message import DOUBTFUL, Alternative, Assignment, Kind, Message, Notice, StoredMessage
 from .pages import Channel, ChannelPage, Context, MessagePage, SimilarThreads, ThreadPage
 from .period import Period, TimeError, When, parse_span, parse_time
+from .question import JudgedBy, Outcome, Question
 from .thread import SimilarThread, Thread, ThreadDetail
 
 __all__ = [
@@ -35,13 +36,16 @@ __all__ = [
     "Helper",
     "Imported",
     "ImportedChannel",
+    "JudgedBy",
     "Kind",
     "Message",
     "MessagePage",
     "Notice",
     "Origins",
+    "Outcome",
     "Period",
     "Problem",
+    "Question",
     "SimilarThread",
     "SimilarThreads",
     "Status",

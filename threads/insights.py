@@ -22,7 +22,7 @@ from ..schema import (
 )
 from .digest import PeriodTally
 from .index import ChannelIndex, IndexEntry, ThreadFacts, is_said
-from .questions import questions_in
+from .questions.rules import questions_in
 from .search import SearchQuery, fold
 from .summary import OPENING, WORDS_READ, summarise
 from .text import is_bare, telling_title

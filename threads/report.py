@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
 
-from ..formats.clock import UNDATED
-from ..formats.writers.harmless import escaped, one_line
+from ..formats.dates.clock import UNDATED
+from ..formats.writers.controls import escaped, one_line
 from ..formats.writers.markdown import literal
 from ..formats.writers.wording import count
 from ..schema import Digest, DigestThread, StoredMessage

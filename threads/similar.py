@@ -12,7 +12,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from ..models.vectors import WordVectors
+from ..models.text.vectors import WordVectors
 from .search import fold
 from .text import is_filler, own_words, without_links
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from ..schema import DOUBTFUL, StoredMessage, Thread
 from .answers import BestAnswer
-from .questions import is_question
+from .questions.rules import is_question
 from .text import fallback_title, telling_title, title_of
 
 __all__ = ["MAX_PARTICIPANTS", "OPENING", "WORDS_READ", "ThreadSummary", "is_blank", "summarise", "title_of"]

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..documents import Object, as_object
 from ..errors import FormatError
+from ..input.documents import Object, as_object
 
 USUAL_NAMES = {
     "author": "author author_name display_name username user_name sender_name from_name nick nickname user sender from "

@@ -6,13 +6,13 @@ from functools import partial
 from itertools import chain, pairwise
 from typing import Any
 
-from ..dates import Dates, edit_time, timed_records
-from ..documents import JsonDocument, Object, as_object, as_objects, as_text, first_text
+from ..dates.moments import Dates, edit_time, timed_records
+from ..dates.stamps import parse_stamp
 from ..errors import LimitError
-from ..limits import RECORD_CHARACTERS
+from ..input.documents import JsonDocument, Object, as_object, as_objects, as_text, first_text
+from ..input.limits import RECORD_CHARACTERS
+from ..input.source import Source
 from ..record import Draft, Origin, as_attachments
-from ..source import Source
-from ..stamps import parse_stamp
 from ..timeline import Timeline
 
 ORIGIN = Origin("discord")

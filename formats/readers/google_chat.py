@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from ..dates import edit_time, timed_records
-from ..documents import JsonDocument, Object, as_object, as_objects, as_text, first_text
+from ..dates.moments import edit_time, timed_records
 from ..errors import FormatError
+from ..input.documents import JsonDocument, Object, as_object, as_objects, as_text, first_text
+from ..input.source import Source
 from ..record import NOBODY, Draft, Origin, as_attachments
-from ..source import Source
 from ..timeline import Timeline
 
 _ORIGIN = Origin("google-chat")

@@ -7,11 +7,11 @@ from datetime import UTC, date
 from typing import Any, NamedTuple
 
 from ...schema import Kind, Message
-from ..clock import UNDATED, LogClock
-from ..dates import Dates
+from ..dates.clock import UNDATED, LogClock
+from ..dates.moments import Dates
+from ..dates.stamps import DATE_IN_NAME, Stamp, parse_stamp
+from ..input.source import Source, stem_of
 from ..record import NOBODY, Draft, Origin
-from ..source import Source, stem_of
-from ..stamps import DATE_IN_NAME, Stamp, parse_stamp
 
 _LINE = re.compile(
     r"(?:(?:(?P<channel>[^\s\[<]{1,100}) )?(?P<day>\d{4}-\d\d-\d\d) (?=\[|===))?"

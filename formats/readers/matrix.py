@@ -7,10 +7,10 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import quote, unquote
 
-from ..dates import Dates, edit_time
-from ..documents import JsonDocument, Object, as_list, as_object, as_text, first_text
+from ..dates.moments import Dates, edit_time
+from ..input.documents import JsonDocument, Object, as_list, as_object, as_text, first_text
+from ..input.source import Source
 from ..record import Draft, Origin
-from ..source import Source
 from ..timeline import Part, Timeline
 from .rows import json_lines
 

@@ -1,9 +1,9 @@
 """Mattermost's bulk export: JSON Lines in which each post holds its replies."""
 
-from ..dates import Dates, edit_time
-from ..documents import Object, as_list, as_object, as_objects, as_text, first_text
+from ..dates.moments import Dates, edit_time
+from ..input.documents import Object, as_list, as_object, as_objects, as_text, first_text
+from ..input.source import Source
 from ..record import Draft, Origin, as_attachments
-from ..source import Source
 from ..timeline import Part, Timeline
 from .rows import json_lines
 

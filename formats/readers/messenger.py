@@ -3,8 +3,8 @@
 import re
 from contextlib import suppress
 
-from ..dates import timed_records
-from ..documents import JsonDocument, Object, as_object, as_objects, as_text, first_text
+from ..dates.moments import timed_records
+from ..input.documents import JsonDocument, Object, as_object, as_objects, as_text, first_text
 from ..record import Draft, Origin, as_attachments
 from ..timeline import Timeline
 

@@ -9,10 +9,10 @@ from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from ..dates import Dates
-from ..documents import Object, as_list, as_text, first_text, parse
+from ..dates.moments import Dates
+from ..input.documents import Object, as_list, as_text, first_text, parse
+from ..input.source import Source
 from ..record import NOBODY, Draft, as_attachments
-from ..source import Source
 from .columns import ColumnMap, key_of
 from .streams import hide_reply_name
 

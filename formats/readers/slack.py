@@ -8,11 +8,11 @@ from functools import partial
 from html import escape
 from pathlib import PurePosixPath
 
-from ..dates import Dates, edit_time, timed_records
-from ..documents import JsonDocument, Object, as_object, as_objects, as_text, first_text
+from ..dates.moments import Dates, edit_time, timed_records
 from ..errors import FormatError, LimitError
+from ..input.documents import JsonDocument, Object, as_object, as_objects, as_text, first_text
+from ..input.source import Source, stem_of
 from ..record import NOBODY, Draft, Origin, as_attachments
-from ..source import Source, stem_of
 from ..timeline import Part, Timeline
 
 _DAY_FILE = re.compile(r"\d{4}-\d\d-\d\d\.json", re.I)

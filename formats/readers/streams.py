@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
-from ..clock import UNDATED, midnight
-from ..dates import Dates, timed_records
-from ..documents import JsonDocument, Object, as_object, as_text, first_text
+from ..dates.clock import UNDATED, midnight
+from ..dates.moments import Dates, timed_records
+from ..dates.stamps import parse_stamp
+from ..input.documents import JsonDocument, Object, as_object, as_text, first_text
+from ..input.source import Source
 from ..record import NOBODY, Draft, Origin
-from ..source import Source
-from ..stamps import parse_stamp
 from ..timeline import Timeline
 from .irc import plain
 

@@ -11,11 +11,11 @@ from functools import partial
 from itertools import dropwhile, islice, pairwise
 from typing import Any
 
-from ..documents import as_text, whole
 from ..errors import FormatError, LimitError
-from ..limits import RECORD_CHARACTERS
+from ..input.documents import as_text, whole
+from ..input.limits import RECORD_CHARACTERS
+from ..input.source import Source
 from ..record import Draft
-from ..source import Source
 from ..writers.table import unguard
 from . import discord, rows
 from .columns import ColumnMap

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from html.parser import HTMLParser
 
-from ..dates import Dates, edit_time, timed_records
-from ..documents import JsonDocument, Object, as_list, as_object, as_objects, as_text, first_text
+from ..dates.moments import Dates, edit_time, timed_records
+from ..dates.stamps import parse_stamp
 from ..errors import LimitError
-from ..limits import JSON_DEPTH, RECORD_CHARACTERS
+from ..input.documents import JsonDocument, Object, as_list, as_object, as_objects, as_text, first_text
+from ..input.limits import JSON_DEPTH, RECORD_CHARACTERS
+from ..input.source import Source
 from ..record import NOBODY, Draft, Origin, as_attachments
-from ..source import Source
-from ..stamps import parse_stamp
 from ..timeline import Part, Timeline
 
 CHATS = ("chats.list.messages", "left_chats.list.messages")

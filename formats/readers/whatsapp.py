@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ..dates import Dates
+from ..dates.moments import Dates
+from ..dates.stamps import parse_stamp, visible
 from ..errors import LimitError
-from ..limits import RECORD_CHARACTERS
+from ..input.limits import RECORD_CHARACTERS
+from ..input.source import Source
 from ..record import NOBODY, Draft, Origin
-from ..source import Source
-from ..stamps import parse_stamp, visible
 
 CHAT_FILE = re.compile(r"_chat\.txt|.*WhatsApp.*\.txt", re.I)
 """In a zip, the other files are what people sent."""

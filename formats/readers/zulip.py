@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from html import unescape
 
-from ..dates import edit_time, timed_records
-from ..documents import JsonDocument, Object, as_object, as_objects, as_text, first_text
+from ..dates.moments import edit_time, timed_records
+from ..input.documents import JsonDocument, Object, as_object, as_objects, as_text, first_text
+from ..input.source import Source, stem_of
 from ..record import NOBODY, Draft, Origin
-from ..source import Source, stem_of
 from ..timeline import Part, Timeline
 
 MESSAGES = "zerver_message"

@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import TextIO
 
 from ...schema import StoredMessage, Thread
-from ..viewer.document import ASSETS, compose, embed
+from ...web.viewer.document import ASSETS, compose, embed
 
 # Only what the page shows: the file gets passed around, and `metadata` may hold anything.
 _COLUMNS = (

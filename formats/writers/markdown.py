@@ -7,8 +7,8 @@ from typing import TextIO
 from urllib.parse import quote
 
 from ...schema import StoredMessage, Thread
+from .controls import harmless, one_line
 from .conversations import Conversation, is_doubtful
-from .harmless import harmless, one_line
 from .wording import NO_TEXT, facts, possibly_answered, when
 
 _ACTIVE = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=:]|(?<=\d)[.)](?= |$)")

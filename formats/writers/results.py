@@ -10,8 +10,8 @@ from typing import Any, TextIO
 
 from ...schema import StoredMessage, Thread, UnbraidError
 from . import markdown, terminal
+from .controls import escaped
 from .conversations import Conversation, Conversations, Selection
-from .harmless import escaped
 from .html import write_html
 from .table import write_table
 from .wording import possibly_answered

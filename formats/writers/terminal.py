@@ -10,8 +10,8 @@ from typing import TextIO
 from rich.cells import cell_len
 
 from ...schema import StoredMessage, Thread
+from .controls import harmless, one_line
 from .conversations import Conversation, is_doubtful
-from .harmless import harmless, one_line
 from .wording import NO_TEXT, clock, count, day, facts, possibly_answered, when
 
 _COLOURS = ("36", "33", "35", "32", "34", "31")

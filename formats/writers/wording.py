@@ -3,8 +3,8 @@
 from datetime import datetime
 
 from ...schema import StoredMessage, Thread
-from ..clock import UNDATED
-from .harmless import one_line
+from ..dates.clock import UNDATED
+from .controls import one_line
 
 NO_TEXT = "(no text)"
 

@@ -10,7 +10,6 @@ from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 from starlette.middleware.cors import CORSMiddleware
 
-from .. import web
 from ..settings import Settings
 from ..store import Store
 from . import imports, problems, spec
@@ -20,7 +19,7 @@ from .metrics import Metrics, TimeRequests
 from .origins import CheckOrigin, normalise_origin
 from .paths import MatchRawPath
 from .queries import IGNORED, NameIgnored
-from .routes import changing, feeds, importing, insights, operating, posting, reading
+from .routes import changing, feeds, importing, insights, operating, page, posting, reading
 
 # Routes are tried in turn, so the busiest come first.
 _ROUTERS = (
@@ -86,7 +85,7 @@ def create_app(settings: Settings, shared: Path | None = None) -> FastAPI:
     app.state.methods_of = _methods_of
     for router in _ROUTERS:
         app.include_router(router)
-    app.include_router(web.router, include_in_schema=False)
+    app.include_router(page.router, include_in_schema=False)
     problems.install(app)
     _add_middleware(app, settings)
     spec.complete(app.openapi(), settings)

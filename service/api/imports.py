@@ -11,8 +11,8 @@ from tempfile import TemporaryFile
 from typing import IO
 
 from ...formats import FormatError, LimitError, ReadOptions
-from ...formats.chats import Spool, SpooledChat
-from ...formats.merging import SAMPLE, Merge, Outline, candidates, choose, compare, family, overlaps, strangers
+from ...formats.merge.chats import Spool, SpooledChat
+from ...formats.merge.matching import SAMPLE, Merge, Outline, candidates, choose, compare, family, overlaps, strangers
 from ...schema import ChannelOrigin, Imported, ImportedChannel, Message, MessagePage, Notice
 from ..settings import MIB
 from ..store import ConflictError, NotFoundError, QueueFullError, Stored, UnavailableError

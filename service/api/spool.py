@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from ...formats import FormatError, LimitError, ReadOptions, read
-from ...formats.chats import Spool, SpooledChat
+from ...formats.merge.chats import Spool, SpooledChat
 from ...schema import Notice
 
 _WARNINGS_OF_A_KIND = 20

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
-from ...models.native import Links
+from ...models.links import Links
 from ...schema import Assignment, Message, StoredMessage
 from ...threads.summary import ThreadSummary
 from .database import command

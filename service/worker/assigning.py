@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ...models.interface import Job, Model
-from ...models.native import Links
+from ...models.links import Links
 from ...schema import Assignment, Message, Notice, StoredMessage
 from ..store import MODEL_FAILED, ChannelBatch, WorkerReport, WorkQueue
 from .metrics import log, log_fault

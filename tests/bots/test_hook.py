@@ -13,8 +13,8 @@ from standardwebhooks import Webhook
 from tests.bots.chat import until
 from tests.client.proxy import Proxy
 from tests.serving import environment, serve_toy
-from unbraid.bots import hook as module
-from unbraid.bots.hook import Hook
+from unbraid.agents import hook as module
+from unbraid.agents.hook import Hook
 from unbraid.cli.main import main
 from unbraid.client import AsyncClient
 from unbraid.schema import Message, UnbraidError

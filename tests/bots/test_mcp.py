@@ -11,7 +11,7 @@ from mcp import Client, StdioServerParameters
 from tests.client.proxy import Proxy
 from tests.serving import environment, serve_toy
 from unbraid import client as unbraid
-from unbraid.bots.mcp import ExportedChat, ServedChat, build_server
+from unbraid.agents.mcp import ExportedChat, ServedChat, build_server
 from unbraid.cli.main import main
 from unbraid.schema import Message
 

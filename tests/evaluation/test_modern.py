@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.evaluation.doubles import Follower
-from unbraid.threads import review
+from unbraid.review import reviewer as review
 from unbraid.training.data.corpora import load
 from unbraid.training.data.modern import CONTEXT, read_rows
 from unbraid.training.data.modern_archives import LABELS, join, publish

@@ -4,7 +4,7 @@ import pytest
 
 from tests.formats.by_name import by_name  # noqa: F401
 from tests.formats.samples import json_lines
-from unbraid.formats.anonymizing import Anonymizer
+from unbraid.formats.anonymize.anonymizer import Anonymizer
 from unbraid.schema import Message
 
 PEOPLE = [

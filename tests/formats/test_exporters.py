@@ -9,7 +9,7 @@ import pytest
 
 from tests.formats import samples
 from tests.formats.samples import discord_message, document, json_lines, slack_message, telegram_message, zipped
-from unbraid.formats import documents
+from unbraid.formats.input import documents
 
 CASES = Path(__file__).with_name("cases")
 EXPECTED = json.loads((CASES / "expected.json").read_text(encoding="utf-8"))

@@ -10,7 +10,7 @@ import unbraid
 from tests.formats.by_name import by_name  # noqa: F401
 from tests.formats.exports import talk, texts, whatsapp
 from tests.review.chat import TopicNetwork
-from unbraid.threads.review import HindsightReviewer
+from unbraid.review.reviewer import HindsightReviewer
 
 pytestmark = pytest.mark.usefixtures("by_name")
 
@@ -67,7 +67,7 @@ def test_missing_values_cost_no_row(library):
 @pytest.mark.parametrize("library", [pd, pl])
 def test_an_empty_frame_gets_the_columns(library):
     assert list(unbraid.split(library.DataFrame({"author": [], "text": []})).columns)[2:] == [
-        *unbraid.formats.frames.RESULTS
+        *unbraid.offline.frames.RESULTS
     ]
 
 
@@ -83,7 +83,7 @@ def test_a_period_keeps_only_its_rows():
 
 
 def test_channels_that_follow_one_another_run_side_by_side(by_name, monkeypatch):  # noqa: F811
-    monkeypatch.setattr("unbraid.splitting._IN_MEMORY", 300)
+    monkeypatch.setattr("unbraid.offline.splitting._IN_MEMORY", 300)
     rows = [{"channel": name, "author": "ana", "text": f"ana: {number}"} for name in "abc" for number in range(600)]
     messages = unbraid.split(rows)
     assert [(each.channel, each.text) for each in messages] == [(row["channel"], row["text"]) for row in rows]

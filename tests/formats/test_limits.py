@@ -7,7 +7,8 @@ import tracemalloc
 import pytest
 
 from tests.formats.samples import CHAT, SAMPLES, zipped
-from unbraid.formats import FormatError, LimitError, documents, limits, read
+from unbraid.formats import FormatError, LimitError, read
+from unbraid.formats.input import documents, limits
 
 LOG = SAMPLES["weechat"].encode()
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.formats.exports import START, discord, edited, irc, numbered, talk, telegram, texts, untimed, whatsapp
 from unbraid.formats import ReadOptions
-from unbraid.formats.archive import open_archive
+from unbraid.formats.merge.archive import open_archive
 
 CHAT = talk(range(30))
 STRANGERS = ("Di", "Ed", "Flo")

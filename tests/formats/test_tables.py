@@ -10,7 +10,7 @@ import pytest
 from tests.formats.samples import CHAT, SAMPLES, json_lines, table, zipped
 from unbraid.formats import FormatError
 from unbraid.formats.export import read_rows
-from unbraid.models.native import Links
+from unbraid.models.links import Links
 
 HEADER = ["timestamp", "author", "text"]
 

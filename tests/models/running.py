@@ -1,5 +1,5 @@
 from unbraid.models.interface import Job
-from unbraid.models.native import Links
+from unbraid.models.links import Links
 
 
 def assign(engine, *channels):

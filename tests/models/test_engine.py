@@ -8,10 +8,11 @@ import pytest
 import torch
 
 from tests.models.running import assign, parents, store
-from unbraid.models import Disentangler, Engine, kernels
+from unbraid.models import Disentangler, Engine
+from unbraid.models.backends.batched import TorchBackend, upload_packed
 from unbraid.models.interface import Job
-from unbraid.models.native import Links
-from unbraid.models.torch_backend import TorchBackend, upload_packed
+from unbraid.models.links import Links
+from unbraid.models.step import kernels
 from unbraid.schema import Message, UnbraidError
 
 

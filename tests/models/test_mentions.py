@@ -3,7 +3,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from unbraid.models import Disentangler
-from unbraid.models.mentions import Mentions
+from unbraid.models.text.mentions import Mentions
 from unbraid.schema import Message
 
 PEOPLE = {

@@ -2,7 +2,7 @@ import numba
 import numpy as np
 import pytest
 
-from unbraid.models import simd
+from unbraid.models.backends import simd
 
 
 @numba.njit

@@ -6,10 +6,10 @@ from random import Random
 import torch
 
 from unbraid.models.engine import Engine
-from unbraid.models.features import PAIR_GROUPS, select
 from unbraid.models.interface import Job
-from unbraid.models.native import Links
-from unbraid.models.networks import build_network
+from unbraid.models.links import Links
+from unbraid.models.network.build import build_network
+from unbraid.models.step.features import PAIR_GROUPS, select
 from unbraid.schema import Message
 from unbraid.training.data.batches import Chunk, stack
 from unbraid.training.data.graphs import threads_of

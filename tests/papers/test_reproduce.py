@@ -6,7 +6,7 @@ import pytest
 from tests.papers.parts import as_log, assign, chat, untrained
 from tests.serving import UNBRAID
 from unbraid.cli.reproduce import reproduce
-from unbraid.models.networks import build_network
+from unbraid.models.network.build import build_network
 from unbraid.schema import UnbraidError
 from unbraid.training.fitting.recipe import load_recipe
 from unbraid.training.papers import reproduction

@@ -8,7 +8,7 @@ from tests.serving import serve
 from unbraid.models import Disentangler, Engine, checkpoint
 from unbraid.models.catalog import CheckpointError
 from unbraid.models.interface import Job
-from unbraid.models.native import Links
+from unbraid.models.links import Links
 from unbraid.schema import Message
 from unbraid.training.data import corpora
 from unbraid.training.data.logs import labelled_stretch

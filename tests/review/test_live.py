@@ -9,11 +9,12 @@ from tests.review.chat import TopicNetwork, links, untangled
 from tests.review.endpoint import by_topic, fails, hangs, says
 from tests.serving import UNBRAID, environment, eventually, serve_toy
 from unbraid.client import Client, ServiceError
+from unbraid.review import endpoint as llm
+from unbraid.review import live as review_live
+from unbraid.review.endpoint import BudgetError, LlmSettings
+from unbraid.review.live import LiveReview
+from unbraid.review.reviewer import HindsightReviewer, load_reviewer
 from unbraid.schema import Message, UnbraidError
-from unbraid.threads import llm, review_live
-from unbraid.threads.llm import BudgetError, LlmSettings
-from unbraid.threads.review import HindsightReviewer, load_reviewer
-from unbraid.threads.review_live import LiveReview
 
 
 @pytest.fixture(scope="module")

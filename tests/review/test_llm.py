@@ -4,11 +4,11 @@ import pytest
 
 from tests.review.chat import glued, links, untangled
 from tests.review.endpoint import Endpoint, asked, by_topic, dribbles, fails, hangs, hangs_up, says, texts
+from unbraid.review import endpoint as llm
+from unbraid.review.endpoint import LlmSettings
+from unbraid.review.llm import read_links
+from unbraid.review.reviewer import load_reviewer, review_messages
 from unbraid.schema import UnbraidError
-from unbraid.threads import llm
-from unbraid.threads.llm import LlmSettings
-from unbraid.threads.llm_review import read_links
-from unbraid.threads.review import load_reviewer, review_messages
 
 FOUR_WINDOWS = 200
 

@@ -1,9 +1,9 @@
 import pytest
 
 from tests.review.chat import TopicNetwork, glued, links, untangled
+from unbraid.review import reviewer as review
+from unbraid.review.reviewer import HindsightReviewer, load_reviewer, review_messages
 from unbraid.schema import UnbraidError
-from unbraid.threads import review
-from unbraid.threads.review import HindsightReviewer, load_reviewer, review_messages
 
 
 def reviewed(messages, network=None):

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from tests.redis_servers import PATIENCE
 from tests.store.doubles import ToyModel
 from unbraid.models.interface import Job
-from unbraid.models.native import Links
+from unbraid.models.links import Links
 from unbraid.schema import Message, StoredMessage, Thread
 from unbraid.service.store import Store, UnavailableError
 from unbraid.service.worker import WorkerSettings, WorkerThread

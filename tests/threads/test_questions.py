@@ -1,7 +1,7 @@
 import pytest
 
 from tests.threads.chatting import chat, ids
-from unbraid.threads.questions import is_question, open_questions
+from unbraid.threads.questions.rules import is_question, open_questions
 from unbraid.threads.text import is_greeting
 
 

@@ -4,8 +4,8 @@ import safetensors.torch
 import torch
 
 from unbraid.models.config import Config
-from unbraid.models.networks import build_network
-from unbraid.models.networks.base import Options, Places, Said
+from unbraid.models.network.base import Options, Places, Said
+from unbraid.models.network.build import build_network
 
 
 @torch.no_grad()

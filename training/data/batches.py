@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...models.networks.base import Candidates, Chunks, MessageInputs
-from ...models.pool import Array
+from ...models.network.base import Candidates, Chunks, MessageInputs
+from ...models.state.pool import Array
 from ..fitting.recipe import Fitting
 from .trace import Trace
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ...models.engine import Encoder
-from ...models.pool import Array
+from ...models.state.pool import Array
 from .logs import Log
 
 

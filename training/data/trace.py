@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...models.backends import Backend, NetworkOutput
+from ...models.backends.compiled import Backend, NetworkOutput
 from ...models.config import Config
 from ...models.engine import ChannelCursor, Encoder, Engine, Taken
-from ...models.native import Links, Placement
-from ...models.ops import MASKED
-from ...models.pool import Array, Step
-from ...models.stepper import StepResult, Turn
+from ...models.links import Links, Placement
+from ...models.network.ops import MASKED
+from ...models.state.pool import Array, Step
+from ...models.step.stepper import StepResult, Turn
 from ...schema import Assignment
 from .logs import Log, first_line
 

@@ -10,11 +10,11 @@ import torch
 
 from ...models.checkpoint import weights_of
 from ...models.config import Config
-from ...models.encoder import SentenceEncoder
-from ...models.features import MESSAGE_GROUPS, PAIR_GROUPS, select
-from ...models.networks import Network, build_network
-from ...models.pool import LAYOUT, Array
-from ...models.vectors import WordVectors
+from ...models.network.build import Network, build_network
+from ...models.state.pool import LAYOUT, Array
+from ...models.step.features import MESSAGE_GROUPS, PAIR_GROUPS, select
+from ...models.text.encoder import SentenceEncoder
+from ...models.text.vectors import WordVectors
 from ...schema import Message
 from ..fitting.recipe import Recipe
 from ..progress import Progress

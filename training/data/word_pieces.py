@@ -12,10 +12,10 @@ import safetensors.numpy
 import torch
 from scipy import sparse
 
-from ...models.encoder import SentenceEncoder
-from ...models.pool import Array
-from ...models.text import fold, sentence_of, tokenise
-from ...models.vectors import FILE, WORD_START, WordVectors
+from ...models.state.pool import Array
+from ...models.text.encoder import SentenceEncoder
+from ...models.text.tokens import fold, sentence_of, tokenise
+from ...models.text.vectors import FILE, WORD_START, WordVectors
 from . import corpora
 from .cache import Cache
 from .logs import labelled_stretch

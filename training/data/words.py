@@ -11,10 +11,10 @@ from scipy import sparse
 from scipy.sparse.linalg import svds
 
 from ...models.config import Reach
-from ...models.mentions import Mentions
-from ...models.people import People, spell
-from ...models.pool import Array
-from ...models.text import CLASSES, Vocabulary, class_of, tokenise
+from ...models.state.people import People, spell
+from ...models.state.pool import Array
+from ...models.text.mentions import Mentions
+from ...models.text.tokens import CLASSES, Vocabulary, class_of, tokenise
 from ...schema import UnbraidError
 from .logs import Log
 

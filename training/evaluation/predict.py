@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from ...models.interface import Job
-from ...models.native import Links
+from ...models.links import Links
+from ...review.reviewer import Reviewer, review_messages
 from ...schema import Assignment, StoredMessage
-from ...threads.review import Reviewer, review_messages
 from ..data.logs import Log
 
 _SLICE = 128

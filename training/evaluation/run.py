@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from ...models.catalog import locate
+from ...review.reviewer import Reviewer
 from ...schema import UnbraidError
-from ...threads.review import Reviewer
 from ..data.logs import Log
 from . import variants
 from .link_files import names_files, read_predictions

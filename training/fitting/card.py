@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ...models.catalog import CARD
 from ...models.engine import Engine
-from ...models.hindsight import Hindsight
-from ...threads.review import HindsightReviewer
+from ...review.hindsight import Hindsight
+from ...review.reviewer import HindsightReviewer
 from ..data.training_data import TrainingData
 from ..evaluation.metrics import Scores
 from ..evaluation.predict import predict, review

@@ -16,7 +16,7 @@ from ...formats import Record
 from ...models import checkpoint
 from ...models.config import Config
 from ...models.engine import Engine
-from ...models.networks import Network
+from ...models.network.build import Network
 from ...schema import UnbraidError
 from ..data.batches import Chunk, cut, stack
 from ..data.cache import Cache, digest, digest_of_logs

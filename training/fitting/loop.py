@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from ...models.checkpoint import write_whole
-from ...models.networks import Network
+from ...models.network.build import Network
 from ...schema import UnbraidError
 from ..data.batches import Chunk, stack
 from ..progress import Progress

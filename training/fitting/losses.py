@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from torch import Tensor
 from torch.nn import functional
 
-from ...models.ops import MASKED
+from ...models.network.ops import MASKED
 from ..data.batches import Minibatch
 from .recipe import Loss
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from ...models import checkpoint
 from ...models.config import Config
 from ...models.engine import Engine
-from ...models.networks.ensemble import Ensemble
+from ...models.network.ensemble import Ensemble
 from ..data.cache import digest
 from ..data.logs import labelled_stretch
 from ..data.training_data import TrainingData

@@ -6,9 +6,9 @@ from statistics import fmean
 import numpy as np
 from scipy.optimize import minimize
 
-from ...models.confidence import log_odds
 from ...models.config import Config
 from ...models.engine import Engine
+from ...models.step.confidence import log_odds
 from ..data.logs import Log
 from ..evaluation.calibration import Outcome, outcomes
 from ..evaluation.metrics import Scores, score

@@ -1,0 +1,1 @@
+"""What programs and language models use: the webhook sender and the MCP server."""

@@ -1,0 +1,1 @@
+"""Takes the people out of a chat."""

@@ -1,0 +1,179 @@
+"""One file's dates as moments. A time that names no zone is given none."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from functools import cached_property
+
+from ..errors import FormatError
+from ..input.documents import JsonDocument, Object, first_text
+from ..input.source import Source
+from ..options import DateOrder
+from .clock import LogClock, midnight
+from .stamps import Numerals, Stamp, parse_stamp
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_SPREADSHEET_EPOCH = datetime(1899, 12, 30)
+_SPREADSHEET_DAYS = (30_000, 60_000)  # 1982 to 2064
+_NUMBER = re.compile(r"-?\d{1,20}([.,]\d+)?([eE]\+?\d\d?)?")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.Z+-]*|(19|20)\d{6}T?\d{6}Z?")
+_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
+_OFFSET = re.compile(r"(?:UTC|GMT)?([+ -])([01]?\d)(?::?([0-5]\d))?", re.I)
+
+
+def find_zone(name: str | None) -> tzinfo | None:
+    if not name:
+        return None
+    if name.upper() in ("UTC", "GMT", "Z"):
+        return UTC
+    if found := _OFFSET.fullmatch(name):  # in a URL's query, a plus arrives as a space
+        offset = timedelta(hours=int(found[2]), minutes=int(found[3] or 0))
+        return timezone(-offset if found[1] == "-" else offset)
+    from zoneinfo import ZoneInfo
+
+    try:
+        return ZoneInfo(name)
+    except (LookupError, ValueError, OSError, ImportError, TypeError):
+        raise FormatError(f'"{name[:60]}" is not a time zone; try Europe/Berlin or +05:30', "bad_option") from None
+
+
+@dataclass
+class _Trial:
+    """How a file's dates fare when they are read in one order."""
+
+    order: DateOrder
+    impossible: int = 0
+    backwards: int = 0
+    forwards: int = 0
+    last: date | None = None
+
+    def add(self, numerals: Numerals) -> None:
+        try:
+            day = numerals.read(self.order)
+        except ValueError:
+            self.impossible += 1
+            return
+        self.backwards += day < (self.last or day)
+        self.forwards += day > (self.last or day)
+        self.last = day
+
+
+def infer_order(dates: Iterable[Numerals]) -> DateOrder | None:
+    """The order that makes the dates possible and, failing that, chronological. `None` if two do."""
+    trials = [_Trial("dmy"), _Trial("mdy"), _Trial("ymd")]
+    last, differ = None, False
+    for numerals in dates:
+        if numerals != last:
+            last, differ = numerals, differ or numerals.first != numerals.second
+            for trial in trials:
+                trial.add(numerals)
+    fewest = min(trial.impossible for trial in trials)
+    possible = [trial for trial in trials if trial.impossible == fewest]
+    # Nearly any two-digit date can be read with the year first, and few are meant so.
+    likely = [trial for trial in possible if trial.order != "ymd"] or possible
+    if len(likely) > 1 and differ and not (last and last.dotted):
+        likely = [trial for trial in likely if not (trial.backwards and trial.forwards)]
+        likely = [trial for trial in likely if not trial.backwards] or likely
+        return likely[0].order if len(likely) == 1 else None
+    return likely[0].order
+
+
+class Dates:
+    """`survey` gives every stamp of the file again. It is called only if the order of day and month is in doubt."""
+
+    def __init__(
+        self,
+        name: str = "",
+        order: DateOrder | None = None,
+        survey: Callable[[], Iterable[str]] = tuple,
+        *,
+        spreadsheet: bool = False,
+    ) -> None:
+        self._name = name
+        self._given = order
+        self._survey = survey
+        self._serial: bool | None = None if spreadsheet else False
+        self._clock = LogClock()
+
+    @cached_property
+    def _order(self) -> DateOrder | None:
+        stamps = filter(None, map(parse_stamp, self._survey()))
+        return self._given or infer_order(stamp.day for stamp in stamps if isinstance(stamp.day, Numerals))
+
+    def day(self, day: date | Numerals, where: str) -> date:
+        if isinstance(day, date):
+            return day
+        shown = f"{day.first:02}/{day.second:02}/{day.third:02}"
+        if self._order is None:
+            raise FormatError(
+                f"{self._name}: {where}: {shown} may have the day or the month first, and no other date settles it; "
+                "pass --date-order dmy or --date-order mdy",
+                "ambiguous_dates",
+            )
+        try:
+            return day.read(self._order)
+        except ValueError:
+            raise ValueError(f"{shown} is not a date in the order {self._order}") from None
+
+    def moment(self, stamp: Stamp, where: str) -> datetime:
+        if stamp.day is None:
+            return self._clock.tick(stamp.time or timedelta(), whole_day=stamp.half_named)
+        try:
+            moment = midnight(self.day(stamp.day, where)) + (stamp.time or timedelta())
+            return moment if stamp.offset is None else (moment - stamp.offset).replace(tzinfo=UTC)
+        except OverflowError:
+            raise ValueError("its date is out of range") from None
+
+    def parse(self, text: str, where: str) -> datetime:
+        """Raises `ValueError` for what is no time at all."""
+        text = text.strip()
+        try:
+            if _ISO.fullmatch(text):
+                moment = datetime.fromisoformat(f"{text[:8]}T{text[8:]}" if text.isdigit() else text)
+                return moment.astimezone(UTC) if moment.tzinfo else moment
+            if len(text) == 8 and _COMPACT_DATE.fullmatch(text):
+                return datetime.fromisoformat(text)
+            if _NUMBER.fullmatch(text):
+                return self._from_number(float(text.replace(",", ".")))
+        except (ValueError, OverflowError):
+            pass
+        if stamp := parse_stamp(text):
+            return self.moment(stamp, where)
+        raise ValueError(f'"{text[:40]}" is not a date or a time')
+
+    def of_record(self, source: Source, text: str, where: str) -> datetime | None:
+        """A platform's record whose time cannot be read keeps its place, and is reported."""
+        try:
+            return self.parse(text, where)
+        except ValueError:
+            source.fault("missing_time", f"{where} has no readable time, and was given that of the message before")
+            return None
+
+    def _from_number(self, number: float) -> datetime:
+        if self._serial is None:
+            self._serial = _SPREADSHEET_DAYS[0] < number < _SPREADSHEET_DAYS[1]
+        if self._serial:
+            return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
+        while number >= 1e11:  # milliseconds, or finer
+            number /= 1000
+        return _EPOCH + timedelta(0, number)
+
+
+def timed_records(
+    document: JsonDocument, lists: Iterable[str], stamp_of: Callable[[Object], str]
+) -> Iterator[tuple[str, Object, Object, datetime | None]]:
+    """As `JsonDocument.records`, with each one's time."""
+    source = document.source
+    dates = Dates(source.name, source.options.date_order, lambda: map(stamp_of, document.objects(*lists)))
+    for where, record, head in document.records(*lists):
+        yield where, record, head, dates.of_record(source, stamp_of(record), where)
+
+
+def edit_time(record: Object, *keys: str) -> datetime | None:
+    if (text := first_text(record, *keys)) and text != "0":
+        with suppress(ValueError, FormatError):
+            moment = Dates().parse(text, "")
+            return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return None

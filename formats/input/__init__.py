@@ -1,0 +1,1 @@
+"""From a path to text and records: bytes, archives and recognition."""

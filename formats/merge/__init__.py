@@ -1,0 +1,1 @@
+"""Joins several exports of one chat."""

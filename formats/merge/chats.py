@@ -1,0 +1,89 @@
+"""An export's chats, read once and set aside on disk, so that they can be counted, merged and taken in any order."""
+
+import os
+import pickle
+from array import array
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import IO
+
+from ...schema import Message
+from ..dates.clock import UNDATED, midnight
+from ..record import Record
+
+ZONELESS = {"zoneless": True}
+"""The metadata of a message whose time named no zone. The page shows such a time as it was written."""
+
+_FIELDS = tuple(Message.model_fields)
+_TIME = _FIELDS.index("timestamp")
+
+
+@dataclass(eq=False)
+class SpooledChat:
+    name: str
+    origin: str | None = None
+    """The platform's id for it."""
+    native_ids: bool = False
+    dated: bool = False
+    start: datetime = field(default_factory=lambda: midnight(UNDATED))
+    end: datetime = field(default_factory=lambda: midnight(UNDATED))
+    edited_at: datetime | None = None
+    """The latest edit that the export tells of."""
+    offsets: "array[int]" = field(default_factory=lambda: array("q"))
+    """Where its messages lie in the spool, in order."""
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+
+class Spool:
+    """Messages in a file that only this program writes. It has no name, so it goes when the process does."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._end: int | None = None
+
+    def fill(self, records: Iterable[Record], order: list[SpooledChat] | None = None) -> list[SpooledChat]:
+        """The records' chats. `order` is given each record's chat."""
+        chats: dict[str, SpooledChat] = {}
+        for record in records:
+            message, moment = record.message, record.message.timestamp or midnight(UNDATED)
+            if (chat := chats.get(record.channel)) is None:
+                chat = chats[record.channel] = SpooledChat(record.channel, start=moment, end=moment)
+            chat.origin = chat.origin or ((key := record.origin.key) and key[:256])
+            chat.native_ids |= record.native_id
+            chat.dated |= record.timed
+            if moment > chat.end:
+                chat.end = moment
+            elif moment < chat.start:
+                chat.start = moment
+            if record.edited_at:
+                chat.edited_at = max(chat.edited_at or record.edited_at, record.edited_at)
+            if not record.zoned and message.metadata is None:
+                message.metadata = ZONELESS
+            chat.offsets.append(self.write(message))
+            if order is not None:
+                order.append(chat)
+        return list(chats.values())
+
+    def write(self, message: Message) -> int:
+        values = list(vars(message).values())
+        values[_TIME] = message.timestamp and message.timestamp.isoformat()  # a datetime is slow to pickle
+        body = pickle.dumps(values)
+        offset = self._file.seek(0, os.SEEK_END) if self._end is None else self._end
+        self._end = offset + self._file.write(len(body).to_bytes(4) + body)
+        return offset
+
+    def read(self, offset: int) -> Message:
+        file, self._end = self._file, None
+        file.seek(offset)
+        values = pickle.loads(file.read(int.from_bytes(file.read(4))))
+        values[_TIME] = values[_TIME] and datetime.fromisoformat(values[_TIME])
+        # It was validated when it was read, and this is how unpickling would rebuild it.
+        message = Message.__new__(Message)
+        message.__setstate__({"__dict__": dict(zip(_FIELDS, values, strict=True)), "__pydantic_fields_set__": set()})
+        return message
+
+    def messages(self, chat: SpooledChat) -> Iterator[Message]:
+        return map(self.read, chat.offsets)

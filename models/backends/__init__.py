@@ -1,0 +1,1 @@
+"""Where a network runs: as compiled kernels, or batched in torch."""

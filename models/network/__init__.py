@@ -1,0 +1,1 @@
+"""The network's definition, as torch runs it."""

@@ -1,0 +1,1 @@
+"""One step: observe, features, score, choose, commit."""

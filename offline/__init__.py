@@ -1,0 +1,1 @@
+"""The product without a server: `split`, data frames and the scorecard."""

@@ -1,0 +1,123 @@
+"""Scores each doubtful link again, once the next dozen messages are known. It looks ahead, so it is never served.
+
+A second network, of `default`'s kind, threads the channel on its own, and then takes its `SecondLook`. What comes of
+that is averaged with the online model's probabilities.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+import torch
+
+from ..models import checkpoint
+from ..models.catalog import HINDSIGHT
+from ..models.engine import ChannelCursor, Engine
+from ..models.links import Links
+from ..models.network.ops import MASKED
+from ..models.network.shortlist import Shortlist, Shortlists
+from ..models.network.wiring import ShortlistSettings, Weights
+from ..models.state.pool import Array
+from ..models.step.confidence import rounded
+from ..models.step.stepper import StepResult, Turn
+from ..schema import Assignment, StoredMessage
+
+_SURE = 0.9
+"""A parent that the online model gave this probability is left alone."""
+_ONLINE_SHARE = 0.3
+_UNNAMED = 0.005
+"""The probability of a parent that the online model did not name."""
+_BATCH = 128
+_UNDESCRIBED = Assignment(parent_id=None, thread_id="", confidence=0, source="", model="")
+
+
+class SecondReading(Engine):
+    """Keeps every message's shortlist."""
+
+    def read(self, messages: Sequence[StoredMessage]) -> Array:
+        with self._lock:
+            self._kept: list[Array] = []
+            self.run([ChannelCursor(self.restore({}), list(map(_as_declared, messages)), Links())])
+            kept, self._kept = self._kept, []
+        return np.concatenate(kept)
+
+    def _turn(self, cursor: ChannelCursor, at: int) -> Turn:
+        return Turn(*super()._turn(cursor, at)[:3], scored=True)
+
+    def _step_each(self, weights: Weights, turns: Sequence[Turn]) -> list[StepResult]:
+        self._kept.append(np.zeros((len(turns), weights.shortlist, 4 + len(weights.fine)), np.float32))
+        return self.stepper.step_each(weights, turns, self._kept[-1])
+
+    def _describe(self, decision: StepResult, turn: Turn) -> Assignment:
+        return _UNDESCRIBED
+
+
+def _as_declared(message: StoredMessage) -> StoredMessage:
+    """A link that has been settled since it was posted holds like a native one."""
+    if message.source not in ("correction", "review"):
+        return message
+    links = {"reply_to": message.parent_id, "in_thread": None, "new_thread": message.parent_id is None}
+    return message.model_copy(update=links)
+
+
+def _online_probabilities(message: StoredMessage) -> dict[str | None, float]:
+    others = {each.parent_id: each.probability for each in message.alternatives}
+    return others | {message.parent_id: max(1 - sum(others.values()), _UNNAMED)}
+
+
+class Hindsight:
+    def __init__(self, reading: SecondReading) -> None:
+        self._reading, self._network = reading, cast(Shortlist, reading.network).eval()
+        self.lookahead = ShortlistSettings.model_validate(reading.config.network).lookahead
+
+    @classmethod
+    def load(cls, folder: Path = HINDSIGHT) -> "Hindsight":
+        return cls(SecondReading(*checkpoint.read(folder), "cpu"))
+
+    def relink(self, messages: Sequence[StoredMessage]) -> list[tuple[str | None, float]]:
+        """The best parent of each of a channel's consecutive messages, and the probability of its thread."""
+        spoken = [message for message in messages if message.kind != "system" and not message.deleted]
+        online = {line: _online_probabilities(each) for line, each in enumerate(spoken) if each.source == "model"}
+        doubtful = [line for line, probabilities in online.items() if probabilities[spoken[line].parent_id] < _SURE]
+        scores = self._second_look(spoken, doubtful) if doubtful else {}
+
+        links, threads = {}, dict[str | None, str]()
+        for line, message in enumerate(spoken):
+            parent_id = message.parent_id
+            if line in scores:
+                logits = {spoken[option].id if option != line else None: logit for option, logit in scores[line]}
+                parent_id, _ = links[message.id] = _choose(logits, online[line], threads)
+            threads[message.id] = threads.get(parent_id, str(message.thread_id)) if parent_id else message.id
+        return [links.get(message.id, (message.parent_id, message.confidence or 0.0)) for message in messages]
+
+    @torch.inference_mode()
+    def _second_look(self, spoken: Sequence[StoredMessage], lines: list[int]) -> dict[int, list[tuple[int, float]]]:
+        """Each of those lines' options, with their logits."""
+        kept, scores = torch.from_numpy(self._reading.read(spoken)), {}
+        positions, threads, authors = kept[..., 0].long() - 1, kept[..., 1].long(), kept[..., 2].long()
+        whole = Shortlists(positions, threads, authors, kept[..., 3].where(positions >= 0, MASKED), kept[..., 4:])
+        for start in range(0, len(lines), _BATCH):
+            batch = lines[start : start + _BATCH]
+            lists = Shortlists(*(each[batch[0] : batch[-1] + 1 + self.lookahead] for each in whole))
+            asked = torch.tensor(batch) - batch[0]
+            logits = lists.logits[asked] + self._network.second(lists, asked, self._network.relations.weight)
+            for line, options, own in zip(batch, lists.positions[asked].tolist(), logits.tolist(), strict=True):
+                scores[line] = [(option, logit) for option, logit in zip(options, own, strict=True) if option >= 0]
+        return scores
+
+
+def _choose(
+    logits: dict[str | None, float], online: dict[str | None, float], threads: dict[str | None, str]
+) -> tuple[str | None, float]:
+    """The likeliest thread's best parent, and that thread's probability."""
+    most, masses, weights = max(logits.values()), defaultdict[str | None, float](float), {}
+    for parent_id, logit in logits.items():
+        weight = math.exp((logit - most) * (1 - _ONLINE_SHARE)) * online.get(parent_id, _UNNAMED) ** _ONLINE_SHARE
+        weights[parent_id] = weight
+        masses[threads.get(parent_id)] += weight
+    thread = max(masses, key=masses.__getitem__)
+    parent_id = max((each for each in weights if threads.get(each) == thread), key=weights.__getitem__)
+    return parent_id, rounded(masses[thread] / sum(masses.values()))

@@ -1,5 +1,0 @@
-"""The page at /."""
-
-from .routes import router
-
-__all__ = ["router"]

@@ -1,0 +1,1 @@
+"""Questions, their outcomes, answers and titles."""

@@ -1,0 +1,1 @@
+"""The live page and the one-file viewer, which share their reader."""

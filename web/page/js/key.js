@@ -1,0 +1,60 @@
+// The API key: asked for when the server wants one, and kept for this tab alone.
+
+import { byId } from "../../viewer/js/dom.js";
+import { recall, retain } from "../../viewer/js/memory.js";
+
+const dialog = byId("key");
+const form = dialog.querySelector("form");
+const waiting = [];
+let key = recall("key", "sessionStorage");
+
+export const currentKey = () => key;
+
+/** Resolves once there is a key to try in place of `refused`. */
+export async function askForKey(refused) {
+  if (key !== refused) return;
+  show({ needed: true, refused });
+  await new Promise((resolve) => waiting.push(resolve));
+}
+
+/** `onChange()` is called once a person has put another key in place of one that worked. */
+export function offerKeyChange(onChange) {
+  const offer = byId("change-key");
+  offer.hidden = !key;
+  offer.addEventListener("click", () => show({ needed: false }));
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    key = form.elements.key.value.trim();
+    retain("key", key, "sessionStorage");
+    offer.hidden = false;
+    form.reset();
+    dialog.close();
+    if (waiting.length === 0) onChange();
+    for (const resume of waiting.splice(0)) resume();
+  });
+}
+
+function show({ needed, refused }) {
+  byId("key-title").textContent = needed ? "This server needs an API key" : "Use another API key";
+  byId("key-refused").hidden = !refused;
+  byId("keep-key").hidden = byId("forget-key").hidden = needed;
+  if (!dialog.open) dialog.showModal();
+}
+
+/** A browser cannot set a WebSocket's headers, and a key in the address would reach logs. */
+export function subprotocols() {
+  if (!key) return [];
+  return ["unbraid", `bearer.${btoa(key).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "")}`];
+}
+
+byId("keep-key").addEventListener("click", () => dialog.close());
+
+byId("forget-key").addEventListener("click", () => {
+  retain("key", null, "sessionStorage");
+  location.reload();
+});
+
+// Nothing works without the key, so Escape does not dismiss the question.
+dialog.addEventListener("close", () => {
+  if (waiting.length > 0 && !dialog.open) dialog.showModal();
+});
