@@ -25,7 +25,6 @@ import httpx
 from standardwebhooks.webhooks import Webhook
 
 from ..bots.adapter import describe
-from ..bots.events import is_speech
 from ..client import AsyncClient, ServiceError
 from ..client.errors import refusal
 from ..client.process import Retrier, is_absent, run_until
@@ -256,7 +255,7 @@ class Hook:
         thread = await self.retrier.call(partial(self._read, tracked))
         gone = thread is None or thread.merged_into is not None
         messages = thread.messages if thread and not gone else []
-        if not tracked.checksum and not any(map(is_speech, messages)):
+        if not tracked.checksum and not any(message.is_speech for message in messages):
             self.state.finish(tracked, forget=True)
             return
         data = {

@@ -8,7 +8,6 @@ from ..client import AsyncClient, ServiceError
 from ..client.process import is_absent
 from ..schema import SimilarThread, StoredMessage, Thread, TimeError, parse_time
 from .adapter import CommandRequest
-from .events import is_speech
 from .lines import Line, ago, count, duration, plain
 
 LISTED = 6
@@ -188,7 +187,7 @@ class Answerer:
         if not self.request.command.argument:
             return _said(HELP["search"])
         page = await self.client.search(self.channel, self.request.command.argument)
-        found = [message for message in page.messages if is_speech(message)]
+        found = [message for message in page.messages if message.is_speech]
         if not found:
             return _said(f"No message in {self.place} has all of those words.")
         answer = _said(f"Found in {self.place}:")
@@ -200,7 +199,7 @@ class Answerer:
 
     @property
     def _asker(self) -> str:
-        return self.request.message.author_id or self.request.message.author
+        return self.request.message.person
 
     def _is_named_in(self, message: StoredMessage) -> bool:
         return not {self._asker, self.request.message.author}.isdisjoint([*message.mentions, *message.addressees])
@@ -241,9 +240,9 @@ class Answerer:
             newest = newest or message.seq
             if newest - message.seq >= LOOK_BACK:
                 break
-            if not is_speech(message):
+            if not message.is_speech:
                 continue
-            if (message.author_id or message.author) == self._asker:
+            if message.person == self._asker:
                 return message, news
             if message.thread_id:
                 news.setdefault(message.thread_id, []).append(message)

@@ -91,11 +91,6 @@ def mark_roots(history: Sequence[RoomEvent]) -> Iterator[RoomEvent]:
             yield event
 
 
-def is_speech(message: StoredMessage) -> bool:
-    """It is neither a system line, nor erased, nor a bot's note that it has answered a command."""
-    return message.kind != "system" and not message.deleted and not (message.metadata or {}).get("unbraid")
-
-
 def relay_of(message: Message | StoredMessage) -> str | None:
     return (message.metadata or {}).get("relay")
 

@@ -32,6 +32,11 @@ class Message(BaseModel):
     url: Text | None = Field(default=None, description="A link to the message on its platform.")
     metadata: dict[str, Any] | None = Field(default=None, description="Stored and returned untouched.")
 
+    @property
+    def person(self) -> str:
+        """Who wrote it, across renames."""
+        return self.author_id or self.author
+
 
 class Notice(BaseModel):
     """A warning stored with a message."""
@@ -87,3 +92,13 @@ class StoredMessage(BaseModel):
     source: str | None = Field(default=None, description="`model`, `reply`, `rule`, `correction` or `review`.")
     model: str | None = Field(default=None, description="The checkpoint, as `name@fingerprint`.")
     warnings: list[Notice] = Field(default_factory=list)
+
+    @property
+    def person(self) -> str:
+        """Who wrote it, across renames."""
+        return self.author_id or self.author
+
+    @property
+    def is_speech(self) -> bool:
+        """Not a system line, a tombstone, or the note that unbraid's bots keep of a command."""
+        return self.kind != "system" and not self.deleted and "unbraid" not in (self.metadata or ())

@@ -21,7 +21,7 @@ from ..schema import (
     UnbraidError,
 )
 from .digest import PeriodTally
-from .index import ChannelIndex, IndexEntry, ThreadFacts, is_said
+from .index import ChannelIndex, IndexEntry, ThreadFacts
 from .questions.rules import questions_in
 from .search import SearchQuery, fold
 from .summary import OPENING, WORDS_READ, summarise
@@ -57,7 +57,7 @@ class HistoryInMemory:
 
     async def update(self, index: ChannelIndex) -> None:
         for each in () if index.entries else self._messages.values():
-            if each.thread_id is not None and _is_said(each):
+            if each.thread_id is not None and each.is_speech:
                 index.put(each.seq, each.text, each.timestamp, each.author, each.author_id, each.bot, each.thread_id)
 
     async def messages(self, seqs: Sequence[int]) -> list[StoredMessage]:
@@ -178,7 +178,7 @@ class Insights:
 
     async def _read(self, seqs: Iterable[int]) -> list[StoredMessage]:
         batches = [await self._history.messages(batch) for batch in _batched(seqs, _READ)]
-        return [message for batch in batches for message in batch if _is_said(message)]
+        return [message for batch in batches for message in batch if message.is_speech]
 
     def _opening_text(self, thread_id: str) -> str:
         entries = [self.index.entries[seq] for seq in self.index.threads[thread_id].seqs[:OPENING]]
@@ -229,10 +229,6 @@ async def _facts_of(thread: Thread, messages: list[StoredMessage]) -> ThreadFact
 def _opening(messages: list[StoredMessage]) -> StoredMessage:
     own = (message for message in messages[: 3 * OPENING] if message.author == messages[0].author)
     return next(filter(telling_title, own), messages[0])
-
-
-def _is_said(message: StoredMessage) -> bool:
-    return is_said(message.kind, message.deleted, message.metadata)
 
 
 def _batched(seqs: Iterable[int], count: int) -> Iterator[list[int]]:

@@ -62,7 +62,7 @@ class ThreadSummary:
     def start(cls, thread_id: str, first: StoredMessage) -> Self:
         """An empty thread, to which `first` is about to be added."""
         moment = first.timestamp
-        return cls(thread_id, moment, moment, url=first.url, asker=_person(first), headless=first.id != thread_id)
+        return cls(thread_id, moment, moment, url=first.url, asker=first.person, headless=first.id != thread_id)
 
     @classmethod
     def of(cls, thread_id: str, messages: Sequence[StoredMessage]) -> Self:
@@ -118,7 +118,7 @@ class ThreadSummary:
             self.updated_at = moment
 
     def _hear(self, message: StoredMessage) -> None:
-        from_asker, read = _person(message) == self.asker, self.size <= WORDS_READ
+        from_asker, read = message.person == self.asker, self.size <= WORDS_READ
         opening = from_asker and self.size <= OPENING
         rank = _FROM_ASKER if opening else _FROM_ANYONE if from_asker or not message.bot else _FALLBACK
         if read and rank > self.title_rank and (title := telling_title(message)):
@@ -152,7 +152,3 @@ def summarise(messages: Iterable[StoredMessage]) -> list[Thread]:
 
 def is_blank(text: str) -> bool:
     return _VISIBLE.search(text) is None
-
-
-def _person(message: StoredMessage) -> str:
-    return message.author_id or message.author
