@@ -8,7 +8,6 @@ import base64
 import json
 import logging
 import os
-import random
 import secrets
 import sqlite3
 import time
@@ -29,6 +28,7 @@ from ..client import AsyncClient, ServiceError
 from ..client.errors import refusal
 from ..client.process import Retrier, is_absent, run_until
 from ..client.retries import backoff
+from ..folders import FOLDERS
 from ..schema import Event, Thread, ThreadDetail, UnbraidError
 
 log = logging.getLogger(__name__)
@@ -323,8 +323,7 @@ class Hook:
     async def _postpone(self, tracked: TrackedThread, reason: str, asked: float | None) -> None:
         """A thread that is refused waits ever longer and holds up no other. Failures in a row slow all of them."""
         asked = min(asked or 0.0, LONGEST_RETRY_SECONDS)
-        wait = min(FIRST_RETRY_SECONDS * 2 ** min(tracked.failures, 20), LONGEST_RETRY_SECONDS)
-        wait = max(asked, wait * random.uniform(0.75, 1))
+        wait = max(asked, backoff(tracked.failures, FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS))
         log.warning("%r: thread %r was not delivered (%s); next try in %.0f s", *tracked[:2], reason, wait)
         self.state.update(tracked, due=time.time() + wait, failures=tracked.failures + 1)
         await asyncio.sleep(max(asked, backoff(self.failures)))
@@ -343,8 +342,7 @@ def _checked_url(target: str) -> httpx.URL:
 
 
 def _default_state(*identity: str) -> Path:
-    folder = Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state").expanduser() / "unbraid"
-    return folder / f"hook-{sha256(_as_json(identity)).hexdigest()[:12]}.sqlite"
+    return FOLDERS.user_state_path / f"hook-{sha256(_as_json(identity)).hexdigest()[:12]}.sqlite"
 
 
 def _signer(file: Path) -> Webhook:

@@ -1,6 +1,5 @@
 """`unbraid review`, and the flags for a review and a language model that other commands share."""
 
-import os
 import signal
 import sys
 from hashlib import sha256
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import ValidationError
 from typer import Option
 
+from ..folders import FOLDERS
 from ..schema import TimeError, UnbraidError, parse_span
 
 if TYPE_CHECKING:
@@ -103,5 +103,4 @@ def review(
 
 
 def _default_state(*identity: str) -> Path:
-    folder = Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state").expanduser() / "unbraid"
-    return folder / f"review-{sha256(repr(identity).encode()).hexdigest()[:16]}.sqlite"
+    return FOLDERS.user_state_path / f"review-{sha256(repr(identity).encode()).hexdigest()[:16]}.sqlite"

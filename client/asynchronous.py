@@ -10,9 +10,9 @@ from websockets.asyncio.client import connect
 from ..schema import Event
 from .address import Address
 from .calls import ApiRequest, Pages
-from .errors import ServiceError, Unreachable
+from .errors import Unreachable
 from .feed import BREAKS, Subscription
-from .retries import Retries
+from .retries import PATIENCE, Retries
 from .routes import Routes
 
 T = TypeVar("T")
@@ -45,14 +45,14 @@ class AsyncClient(Routes):
         await self.aclose()
 
     async def _send(self, call: ApiRequest[T]) -> T:
-        retries = Retries(self._retries)
-        while True:
+        async def attempt() -> T:
             try:
                 return call.result(await self._http.send(call.request(self._http)), retries.failures > 0)
             except httpx.RequestError as error:
-                await asyncio.sleep(retries.pause(Unreachable(self._address.shown, error)))
-            except ServiceError as error:
-                await asyncio.sleep(retries.pause(error))
+                raise Unreachable(self._address.shown, error) from error
+
+        retries = Retries(self._retries, patience=PATIENCE)
+        return await retries.acall(attempt)
 
     async def _walk(self, pages: Pages[T]) -> AsyncIterator[T]:
         call: ApiRequest[Any] | None = pages.call

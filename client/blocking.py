@@ -10,9 +10,9 @@ from websockets.sync.client import connect
 from ..schema import Event
 from .address import Address
 from .calls import ApiRequest, Pages
-from .errors import ServiceError, Unreachable
+from .errors import Unreachable
 from .feed import BREAKS, Subscription
-from .retries import Retries
+from .retries import PATIENCE, Retries
 from .routes import Routes
 
 T = TypeVar("T")
@@ -45,14 +45,14 @@ class Client(Routes):
         self.close()
 
     def _send(self, call: ApiRequest[T]) -> T:
-        retries = Retries(self._retries)
-        while True:
+        def attempt() -> T:
             try:
                 return call.result(self._http.send(call.request(self._http)), retries.failures > 0)
             except httpx.RequestError as error:
-                time.sleep(retries.pause(Unreachable(self._address.shown, error)))
-            except ServiceError as error:
-                time.sleep(retries.pause(error))
+                raise Unreachable(self._address.shown, error) from error
+
+        retries = Retries(self._retries, patience=PATIENCE)
+        return retries.call(attempt)
 
     def _walk(self, pages: Pages[T]) -> Iterator[T]:
         call: ApiRequest[Any] | None = pages.call

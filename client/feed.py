@@ -10,7 +10,7 @@ from ..schema import Event
 from .address import Address
 from .calls import path, target
 from .errors import ServiceError, Unreachable, refusal
-from .retries import Retries, may_pass, pause_for
+from .retries import PATIENCE, Retries
 
 BREAKS = (OSError, EOFError, WebSocketException)
 KNOWN_TYPES = ("hello", "message", "moved", "edited", "deleted", "gap")
@@ -20,9 +20,8 @@ POLICY_VIOLATION = 1008
 class Subscription:
     def __init__(self, address: Address, retries: int, where: str, query: dict[str, object], resumable: bool) -> None:
         self.address, self.where, self.query, self.resumable = address, where, query, resumable
-        self.opening = Retries(retries)
+        self.retries = Retries(retries, patience=PATIENCE)
         self.greeted = False
-        self.failures = 0
 
     @classmethod
     def to_channel(cls, address: Address, retries: int, channel: str, after: str | None, thread: str | None) -> Self:
@@ -52,14 +51,10 @@ class Subscription:
 
     def pause(self, cause: BaseException) -> float:
         """Seconds until the next connection. A feed that has opened once is given up only if it is refused."""
-        error = self._explain(cause)
-        if not self.greeted or not may_pass(error):
-            return self.opening.pause(error)
-        self.failures += 1
-        return pause_for(error, self.failures - 1)
+        return self.retries.pause(self._explain(cause))
 
     def _greet(self, hello: Event) -> Event | None:
-        again, self.greeted, self.failures = self.greeted, True, 0
+        again, self.greeted, self.retries = self.greeted, True, Retries()
         if self.query.get("after") is None:
             self._advance(hello)
         if not again:

@@ -10,8 +10,8 @@ from importlib.util import find_spec
 from typing import Any, TypeVar
 
 from ..schema import UnbraidError
-from . import ServiceError, Unreachable
-from .retries import pause_for
+from . import ServiceError
+from .retries import Retries, may_pass
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -85,21 +85,19 @@ class Retrier:
         self.stalled = False
 
     async def call(self, request: Callable[[], Awaitable[T]]) -> T:
-        failures = 0
-        while True:
-            try:
-                result = await request()
-                break
-            except (Unreachable, ServiceError) as error:
-                if isinstance(error, ServiceError) and error.status < 500 and error.status != 429:
-                    self.stalled = False
-                    raise
-                if not self.stalled:
-                    log.warning("%s: %s", self.waiting, error)
-                self.stalled = True
-                await asyncio.sleep(pause_for(error, failures))
-                failures += 1
-        if self.stalled:
+        try:
+            result = await Retries(passing=_is_outage, on_retry=self._stall).acall(request)
+        finally:
+            stalled, self.stalled = self.stalled, False
+        if stalled:
             log.info("the service is back")
-        self.stalled = False
         return result
+
+    def _stall(self, error: BaseException) -> None:
+        if not self.stalled:
+            log.warning("%s: %s", self.waiting, error)
+        self.stalled = True
+
+
+def _is_outage(error: BaseException) -> bool:
+    return may_pass(error) or (isinstance(error, ServiceError) and error.status >= 500)

@@ -1,13 +1,13 @@
 """Makes records of drafts: each gets a channel, an id that is unique there, and a time."""
 
 import re
-import unicodedata
 from datetime import UTC, datetime, tzinfo
 
 from pydantic import ValidationError
 
 from ..schema import Message
 from ..schema.errors import explain
+from ..schema.unicode import normalize
 from .dates.clock import UNDATED
 from .dates.stamps import DATE_IN_NAME
 from .input.documents import whole
@@ -23,7 +23,7 @@ _validate = Message.__pydantic_validator__.validate_python
 
 
 def _tidy(name: str) -> str:
-    return (name if name.isascii() else unicodedata.normalize("NFC", whole(name))).strip()[:256]
+    return (name if name.isascii() else normalize("NFC", whole(name))).strip()[:256]
 
 
 def _name_from_path(source: Source) -> str:

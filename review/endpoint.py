@@ -1,14 +1,13 @@
 """An OpenAI-compatible chat endpoint, with a budget, a deadline, and a cache that lets a run resume."""
 
 import json
-import os
 import sqlite3
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from time import monotonic, sleep
+from time import monotonic
 from typing import Any
 
 import httpx
@@ -16,20 +15,18 @@ from pydantic import BaseModel, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ..client.errors import retry_after
+from ..client.retries import Retries
+from ..folders import FOLDERS
 from ..schema import UnbraidError
 from .reviewer import ReviewError
 
-_TRIES = 3
+_RETRIES = 2
 _LONGEST_WAIT = 600
 """Seconds that one request may spend waiting out 429s."""
 _LONGEST_ANSWER = 1 << 20
 _ROOM_TO_THINK = 2000
 """Tokens allowed beyond the expected answer. A reasoning model spends them before it writes anything."""
 _STRIKES = 4
-
-
-def _default_cache() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "unbraid" / "llm.sqlite"
 
 
 class LlmSettings(BaseSettings):
@@ -44,7 +41,9 @@ class LlmSettings(BaseSettings):
     timeout: float = Field(default=120, gt=0, le=86_400, description="Seconds to wait for one answer.")
     doubtful: bool = Field(default=False, description="Review only the windows that hold a doubtful link.")
     window: int = Field(default=100, ge=20, le=2000, description="Lines in one request of a review.")
-    cache: Path = Field(default_factory=_default_cache, description="The file that keeps the answers.")
+    cache: Path = Field(
+        default_factory=lambda: FOLDERS.user_cache_path / "llm.sqlite", description="The file that keeps the answers."
+    )
     options: dict[str, Any] = Field(default={}, description="More fields for each request. `null` leaves one out.")
 
 
@@ -63,9 +62,9 @@ class _RefusedError(LlmError):
 
 
 class _PassingError(LlmError):
-    def __init__(self, detail: str, pause: float | None = None, paced: bool = False) -> None:
+    def __init__(self, detail: str, retry_after: float | None = None, status: int | None = None) -> None:
         super().__init__(detail)
-        self.pause, self.paced = pause, paced
+        self.retry_after, self.status = retry_after, status
 
 
 class _SilenceError(LlmError):
@@ -165,16 +164,8 @@ class LlmEndpoint:
         return sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()
 
     def _ask_patiently(self, prompt: Prompt) -> str:
-        failures, refusals, waited = 0, 0, 0.0
-        while True:
-            try:
-                return self._complete(prompt)
-            except _PassingError as error:
-                pause = max(error.pause or 0, min(0.25 * 2 ** (failures + refusals), 30))
-                failures, refusals, waited = failures + (not error.paced), refusals + error.paced, waited + pause
-                if failures >= _TRIES or waited > _LONGEST_WAIT:
-                    raise
-                sleep(pause)
+        retries = Retries(_RETRIES, passing=lambda error: isinstance(error, _PassingError), patience=_LONGEST_WAIT)
+        return retries.call(lambda: self._complete(prompt))
 
     def _complete(self, prompt: Prompt) -> str:
         longest, budget = prompt.answer_tokens + _ROOM_TO_THINK, self._settings.budget
@@ -224,7 +215,7 @@ class LlmEndpoint:
         said = "".join(filter(str.isprintable, " ".join(said.split())[:200]))
         detail = f"{self.address} answered {status} {said}".rstrip()
         if status in (408, 429) or status >= 500:
-            return _PassingError(detail, retry_after(response.headers.get("retry-after", "")), paced=status == 429)
+            return _PassingError(detail, retry_after(response.headers.get("retry-after", "")), status)
         if status in (400, 413, 422):
             return _RefusedError(detail)
         cure = "check UNBRAID_LLM_KEY" if status in (401, 403) else "check --llm-model and --llm-url"

@@ -1,12 +1,12 @@
 """Every setting of `unbraid serve`. Each is a flag, and an `UNBRAID_*` variable of the same name."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 from pydantic_settings import NoDecode, SettingsConfigDict
 
+from ..folders import FOLDERS
 from .store import TRIAL_URL
 from .worker.settings import WorkerSettings
 
@@ -18,10 +18,6 @@ TRIAL_NOTICE = (
 
 Words = Annotated[list[str], NoDecode, BeforeValidator(lambda given: given.split() if type(given) is str else given)]
 """A flag that may be repeated, or a variable with spaces between its values."""
-
-
-def _default_data_dir() -> Path:
-    return Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share") / "unbraid"
 
 
 class Limits(BaseModel):
@@ -54,7 +50,8 @@ class Access(BaseModel):
 
 class PrivateStore(BaseModel):
     data_dir: Path = Field(
-        default_factory=_default_data_dir, description="The private Redis's folder. Unused beside --redis-url."
+        default_factory=lambda: FOLDERS.user_data_path,
+        description="The private Redis's folder. Unused beside --redis-url.",
     )
     fsync: Literal["always", "everysec"] = Field(
         default="always",

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from itertools import groupby, repeat
 
+from ..schema.unicode import normalize
+
 _ACCENTS = re.compile("[\u0300-\u036f]+")
 _ALPHABET = r"[^\W_\u0590-\U0010ffff]"
 """Latin, Greek, Cyrillic and Armenian, whose words stand apart. Other scripts join them, or attach particles."""
@@ -17,7 +19,7 @@ def fold(text: str) -> str:
     """Without case, accents or variants of width."""
     if text.isascii():
         return text.lower()
-    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
+    return normalize("NFC", _ACCENTS.sub("", normalize("NFKD", text).casefold()))
 
 
 class SearchQuery:

@@ -1,11 +1,11 @@
 """Takes the people out of a chat. docs/files.md says what this cannot catch."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
 from ...schema import Message, StoredMessage
+from ...schema.unicode import normalize
 from ..merge.chats import ZONELESS
 from ..record import NOBODY
 
@@ -47,7 +47,7 @@ _SEPARATOR = 4
 
 @lru_cache(maxsize=1 << 16)
 def _fold(word: str) -> str:
-    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", word)).casefold()
+    return re.sub("[\u0300-\u036f]", "", normalize("NFKD", word)).casefold()
 
 
 def _words(name: str) -> tuple[str, ...]:

@@ -1,11 +1,11 @@
 """The ways in which people and programs spell a date and a time."""
 
 import re
-import unicodedata
 from datetime import date, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
+from ...schema.unicode import normalize
 from ..options import DateOrder
 
 _MONTHS = (
@@ -145,7 +145,7 @@ def parse_stamp(text: str) -> Stamp | None:
             hour = int(hours) % 12 + 12 * (half == "P") if half and int(hours) <= 12 else int(hours)
             time = timedelta(0, 3600 * hour + 60 * int(minutes) + int(seconds or 0))
             return Stamp(_day(written) if written else None, time, None, bool(half))
-        day, rest = _split_date(" ".join(unicodedata.normalize("NFKC", visible(text)).lower().split()))
+        day, rest = _split_date(" ".join(normalize("NFKC", visible(text)).lower().split()))
         if found := _TIME.fullmatch(rest):
             return _with_time(day, found)
     except (ValueError, KeyError):

@@ -1,10 +1,10 @@
 """Which column, or key, holds which field of a message."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ...schema.unicode import normalize
 from ..errors import FormatError
 from ..input.documents import Object, as_object
 
@@ -35,7 +35,7 @@ _DECIDED = ("parent_id", "thread_id", "source", "deleted")
 
 
 def key_of(name: str) -> str:
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"[\W_]+", "", normalize("NFKC", name).casefold())
 
 
 def check_mapping(mapping: Mapping[str, str]) -> None:

@@ -2,13 +2,13 @@
 
 import json
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from ...schema.unicode import normalize
 from ..dates.moments import Dates
 from ..input.documents import Object, as_list, as_text, first_text, parse
 from ..input.source import Source
@@ -37,7 +37,7 @@ class TableRow(NamedTuple):
 def _id(value: object) -> str:
     text = first_text(value, "id", "message_id", "_id") if isinstance(value, dict) else as_text(value).strip()
     if text.isdecimal():
-        return text if text.isascii() else unicodedata.normalize("NFKC", text)
+        return text if text.isascii() else normalize("NFKC", text)
     if _WHOLE_NUMBER.fullmatch(text) and float(text).is_integer():
         return str(int(float(text)))
     return "" if text.lower() in _NOTHING else text

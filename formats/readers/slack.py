@@ -1,13 +1,13 @@
 """Slack's export, with a folder for each channel and a file for each day; slackdump's files; pages of history."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from html import escape
 from pathlib import PurePosixPath
 
+from ...schema.unicode import normalize
 from ..dates.moments import Dates, edit_time, timed_records
 from ..errors import FormatError, LimitError
 from ..input.documents import JsonDocument, Object, as_object, as_objects, as_text, first_text
@@ -200,7 +200,7 @@ def read_export(sources: Sequence[Source], timeline: Timeline) -> None:
 
 
 def _composed(name: str) -> str:
-    return unicodedata.normalize("NFC", name)
+    return normalize("NFC", name)
 
 
 def read(document: JsonDocument, path: str, timeline: Timeline) -> None:

@@ -1,11 +1,12 @@
 """Cuts text in any script into tokens, and looks them up."""
 
 import re
-import unicodedata
 import zlib
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
+
+from ...schema.unicode import normalize
 
 READ_CHARACTERS = 1000
 BUCKETS = 1 << 16
@@ -41,7 +42,7 @@ _LINK = re.compile(r"https?://\S+|\[<-LINK->\]")
 def fold(text: str) -> str:
     if text.isascii():
         return text.lower()
-    return unicodedata.normalize("NFKC", text).replace("’", "'").casefold()
+    return normalize("NFKC", text).replace("’", "'").casefold()
 
 
 def tokenise(text: str) -> list[str]:

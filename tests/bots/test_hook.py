@@ -17,6 +17,7 @@ from unbraid.agents import hook as module
 from unbraid.agents.hook import Hook
 from unbraid.cli.main import main
 from unbraid.client import AsyncClient
+from unbraid.client.retries import backoff
 from unbraid.schema import Message, UnbraidError
 
 SECRET = "whsec_" + "c2VjcmV0" * 4
@@ -77,7 +78,7 @@ class Indexer:
 async def indexer(url, tmp_path, monkeypatch):
     monkeypatch.setenv("UNBRAID_HOOK_SECRET", SECRET)
     monkeypatch.setattr(module, "FIRST_RETRY_SECONDS", 0.05)
-    monkeypatch.setattr(module, "backoff", lambda _: 0.02)
+    monkeypatch.setattr(module, "backoff", lambda failures, *bounds: backoff(failures, *bounds) if bounds else 0.02)
     monkeypatch.setattr(module, "SETTLE_SECONDS", 0.05)
     indexer, app = Indexer(url, tmp_path / "state.sqlite"), web.Application()
     app.router.add_post("/in", indexer.receive)

@@ -9,7 +9,6 @@ from tests.review.chat import TopicNetwork, links, untangled
 from tests.review.endpoint import by_topic, fails, hangs, says
 from tests.serving import UNBRAID, environment, eventually, serve_toy
 from unbraid.client import Client, ServiceError
-from unbraid.review import endpoint as llm
 from unbraid.review import live as review_live
 from unbraid.review.endpoint import BudgetError, LlmSettings
 from unbraid.review.live import LiveReview
@@ -119,7 +118,7 @@ def test_a_channel_that_was_deleted_and_begun_again_is_reviewed_from_its_start(c
 
 def test_what_a_failing_endpoint_missed_is_reviewed_once_it_is_back(client, channel, live, endpoint, monkeypatch):
     monkeypatch.setattr(review_live, "_FIRST_RETRY", 0)
-    monkeypatch.setattr(llm, "sleep", lambda _: None)
+    monkeypatch.setattr("unbraid.client.retries.sleep", lambda _: None)
     endpoint.script, said = [fails(500)] * 15, []
     post(client, channel, range(6))
     with running(live(load_reviewer("llm", LlmSettings(url=endpoint.url, model="tiny"), said.append), quiet_after=0)):

@@ -4,7 +4,6 @@ import pytest
 
 from tests.review.chat import glued, links, untangled
 from tests.review.endpoint import Endpoint, asked, by_topic, dribbles, fails, hangs, hangs_up, says, texts
-from unbraid.review import endpoint as llm
 from unbraid.review.endpoint import LlmSettings
 from unbraid.review.llm import read_links
 from unbraid.review.reviewer import load_reviewer, review_messages
@@ -16,7 +15,7 @@ FOUR_WINDOWS = 200
 @pytest.fixture
 def pauses(monkeypatch):
     slept = []
-    monkeypatch.setattr(llm, "sleep", slept.append)
+    monkeypatch.setattr("unbraid.client.retries.sleep", slept.append)
     return slept
 
 
@@ -139,7 +138,7 @@ def test_an_endpoint_that_fails_loses_nothing_and_is_soon_given_up(run, endpoint
 def test_429_and_a_passing_fault_are_waited_out(run, endpoint, pauses):
     endpoint.script = [fails(429, retry_after="7"), *[fails(429)] * 3, fails(503)]
     assert links(run(glued(9))[0]) == untangled(9)
-    assert pauses == [7, 0.5, 1, 2, 4]
+    assert pauses == pytest.approx([7, 0.5, 1, 2, 4], rel=0.25)
 
 
 def test_the_budget_stops_it_and_the_next_run_goes_on_from_there(run, endpoint):
