@@ -1,15 +1,12 @@
-"""A program written against the first release, and run unchanged on it. It takes a server, and a file to write."""
+"""A program that follows the first release's docs. It takes a server, and a file to write."""
 
 import asyncio
 import sys
 from pathlib import Path
 
+from unbraid import Disentangler
 from unbraid.client import AsyncClient, Client, ServiceError
 from unbraid.formats import FormatError, ReadOptions, read
-from unbraid.models import Disentangler, Engine
-from unbraid.schema import Message, StoredMessage, ThreadPage
-from unbraid.service.store import TRIAL_URL, Store
-from unbraid.service.worker import WorkerSettings, WorkerThread
 
 url, log = sys.argv[1], Path(sys.argv[2])
 
@@ -44,14 +41,6 @@ with Client(url, timeout=60, retries=0) as client:
 async def main():
     async with AsyncClient(url) as client:
         print([message.id async for message in client.iter_messages("#help")])
-    settings = WorkerSettings(redis_url=TRIAL_URL, batch_size=64)
-    store = Store(settings)
-    with WorkerThread(settings, Engine.load("default", "cpu")):
-        posted = [Message(author="ana", text="hello", id="1"), Message(author="bo", text="hi", reply_to="1")]
-        stored = await store.post("room", posted, wait=200)
-        print(StoredMessage.model_validate_json(stored[1].json).parent_id)
-        print([thread.size for thread in ThreadPage.model_validate_json(await store.threads("room")).threads])
-    await store.close()
 
 
 asyncio.run(main())

@@ -1,28 +1,21 @@
-"""Writes this folder's fixtures. Run it by its path, with a checkout of the first release (f4d2a09) installed and
-as the working directory, and `PYTHONPATH=.` for that release's own test helpers."""
+"""Writes a release's fixtures: `python PATH/record.py COMMIT`. Run it with a checkout of that release installed and as
+the working directory, and `PYTHONPATH=.` for that release's own test helpers."""
 
 import asyncio
 import gzip
-import inspect
 import json
 import shutil
+import sys
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
-from pydantic import BaseModel
 
 from tests import redis_servers
 from tests.store.chat import conversation, eventually, line, open_chat
 from unbraid.models import Engine
 from unbraid.service.store import UnavailableError
 
-HERE = Path(__file__).parent
-PACKAGES = [
-    *("client", "formats", "models", "models.networks", "schema"),
-    *("service.store", "service.supervisor", "service.web", "service.worker"),
-]
+RELEASE = Path(__file__).parent / sys.argv[1]
 HELP = [
     ("q", "ana", "how do I mount a disk?", {"author_id": "U1", "metadata": {"bot": 1, "new_thread": True}}),
     ("lunch", "bo", "pizza in the kitchen", {}),
@@ -33,6 +26,15 @@ HELP = [
     ("secret", "flo", "my password is hunter2", {"reply_to": "lunch"}),
     ("join", "gus", "gus has joined", {"kind": "system"}),
     ("open", "gus", "why is the build slow?", {"in_thread": "builds"}),
+]
+IMPORTED = [
+    ("ask", "ana", "why does the printer jam on every page?", {"author_id": "U1", "url": "https://chat.test/1"}),
+    ("tip", "bo", "ana: clean the rollers with a damp cloth", {"author_id": "U2", "mentions": ["U1"]}),
+    ("fixed", "ana", "thanks bo, that fixed it", {"author_id": "U1", "reply_to": "tip", "mentions": ["bo"]}),
+    ("forum", "cy", "which editor do you all use?", {"new_thread": True}),
+    ("aside", "di", "lunch is here", {}),
+    ("oops", "di", "my token is hunter3", {}),
+    ("robot", "helper", "cy: have you read the manual?", {"bot": True, "reply_to": "forum"}),
 ]
 
 
@@ -65,6 +67,8 @@ async def fill(chat):
     await store.delete_message("#help", "secret")
     await store.update_thread("#help", "lunch", title="Chosen", resolved=True)
     await chat.say("bo", "cheese is left", "cheese", reply_to="lunch", timestamp=1_700_001_000)
+    if RELEASE.name != "f4d2a09":
+        await fill_imported(chat)
     chat.stop_workers()
     chat.start_worker()
     await chat.post(*conversation(80)[:40], channel="toy")
@@ -80,6 +84,28 @@ async def fill(chat):
             await change("waiting", *arguments, wait=0)
 
 
+async def fill_imported(chat):
+    """What the second release added: origins, reviews, `new_thread`, addressees, long threads and erased people."""
+    from unbraid.schema import ChannelOrigin
+    from unbraid.service.store.importing import ImportStore
+
+    store, channel = chat.store, "team/imported"
+    for number, (message_id, author, text, fields) in enumerate(IMPORTED):
+        await chat.say(author, text, message_id, channel, timestamp=1_700_000_000 + 60 * number, **fields)
+    chatter = [
+        line("eve" if number < 105 else "fay", f"and {number}", f"long{number}", in_thread="long", timestamp=1.71e9)
+        for number in range(110)
+    ]
+    await chat.post(*chatter, channel=channel)
+    await ImportStore(store.database).note(channel, ChannelOrigin(origin="discord:22", prefix="team/"))
+    await store.correct(channel, "aside", "forum", source="review")
+    await store.correct(channel, "fixed", None)
+    await store.update_thread(channel, "ask", resolved=True)
+    await store.update_thread(channel, "forum", title="Chosen")
+    await store.delete_message(channel, "oops")
+    await store.erase_author(channel, "eve")
+
+
 async def record_store(deployment):
     async with open_chat(deployment.url, worker=False) as chat:
         await fill(chat)
@@ -89,42 +115,13 @@ async def record_store(deployment):
                 "threads": await chat.threads(channel),
                 "frames": await frames_of(chat, channel),
             }
-            for channel in ("#help", "toy", "trimmed", "waiting")
+            for channel in [each["name"] for each in json.loads(await chat.store.channels())["channels"]]
         }
-    (HERE / "served.json.gz").write_bytes(gzip.compress(json.dumps(served).encode(), mtime=0))
+    (RELEASE / "served.json.gz").write_bytes(gzip.compress(json.dumps(served).encode(), mtime=0))
     deployment.servers[0].client.save()
-    shutil.copy(deployment.servers[0].folder / "dump.rdb", HERE / "store.rdb")
-
-
-def parameters(function):
-    """As a signature writes them: `*` comes before those that go by keyword, and `=` marks a default."""
-    found = []
-    for each in inspect.signature(function).parameters.values():
-        if each.kind == each.KEYWORD_ONLY and "*" not in found:
-            found.append("*")
-        if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
-            found.append(each.name + "=" * (each.default is not each.empty))
-    return found
-
-
-def record_names():
-    lines = []
-    for package in PACKAGES:
-        module = import_module(f"unbraid.{package}")
-        for name in module.__all__:
-            thing, path = getattr(module, name), f"{package}:{name}"
-            lines.append([path, *(parameters(thing) if inspect.isfunction(thing) else ())])
-            if inspect.isclass(thing):
-                if issubclass(thing, BaseModel):
-                    lines.append([f"{path}.model_fields", *thing.model_fields])
-                for member, value in inspect.getmembers(thing, inspect.isroutine):
-                    ours = getattr(value, "__module__", None) or ""
-                    if ours.startswith("unbraid") and (member == "__init__" or not member.startswith("_")):
-                        lines.append([f"{path}.{member}", *parameters(value)])
-    (HERE / "names.txt").write_text("".join(" ".join(each) + "\n" for each in lines))
+    shutil.copy(deployment.servers[0].folder / "dump.rdb", RELEASE / "store.rdb")
 
 
 if __name__ == "__main__":
-    record_names()
     with TemporaryDirectory() as folder, redis_servers.single(folder) as deployment:
         asyncio.run(record_store(deployment))

@@ -1,4 +1,4 @@
-"""A Redis that the first release filled: `record.py` says with what."""
+"""A Redis that each earlier release filled: `record.py` says with what."""
 
 import gzip
 import json
@@ -11,14 +11,24 @@ from tests import redis_servers
 from tests.store.chat import calm_run, check_threads, conversation, eventually, line, links, open_chat, replay, take
 from unbraid.schema import StoredMessage, Thread
 from unbraid.service.store import ConflictError
+from unbraid.service.store.importing import ImportStore
 
 HERE = Path(__file__).parent
-SERVED = json.loads(gzip.decompress((HERE / "served.json.gz").read_bytes()))
+
+
+@pytest.fixture(params=["f4d2a09", "90eff74"])
+def release(request):
+    return HERE / request.param
 
 
 @pytest.fixture
-def deployment(tmp_path):
-    shutil.copy(HERE / "store.rdb", tmp_path / "dump.rdb")
+def served(release):
+    return json.loads(gzip.decompress((release / "served.json.gz").read_bytes()))
+
+
+@pytest.fixture
+def deployment(tmp_path, release):
+    shutil.copy(release / "store.rdb", tmp_path / "dump.rdb")
     with redis_servers.single(tmp_path, "appendonly no", f'dir "{tmp_path}"') as deployment:
         yield deployment
 
@@ -30,33 +40,49 @@ async def chat(deployment):
 
 
 def with_new_fields(message):
-    return message | {"new_thread": False} | ({"addressees": []} if message["status"] == "assigned" else {})
+    return {"new_thread": False} | ({"addressees": []} if message["status"] == "assigned" else {}) | message
 
 
-def as_it_was(thread):
-    assert thread.keys() == Thread.model_fields.keys()
-    return {name: value for name, value in thread.items() if name not in ("first_reply_at", "answer_id")}
+def check_thread(now, then):
+    assert now.keys() == Thread.model_fields.keys()
+    assert {name: now[name] for name in then} == then | {"updated_at": then["updated_at"].replace("+00:00", "Z")}
 
 
-async def test_with_no_worker_it_serves_what_it_served_in_todays_shape(chat):
-    for channel, served in SERVED.items():
+async def test_with_no_worker_it_serves_what_it_served_in_todays_shape(chat, served):
+    for channel, was in served.items():
         messages = await chat.pages(chat.store.messages, "messages", channel)
-        assert messages == [with_new_fields(message) for message in served["messages"]]
-        assert [as_it_was(thread) for thread in await chat.threads(channel)] == served["threads"]
+        assert messages == [with_new_fields(message) for message in was["messages"]]
+        for now, then in zip(await chat.threads(channel), was["threads"], strict=True):
+            check_thread(now, then)
         async with chat.store.feed(channel, after="0") as frames:
-            replayed = await take(frames, len(served["frames"]))
-        for now, then in zip(replayed, served["frames"], strict=True):
+            replayed = await take(frames, len(was["frames"]))
+        for now, then in zip(replayed, was["frames"], strict=True):
             assert (now["type"], now["cursor"]) == (then["type"], then["cursor"])
             if "message" in then:
                 assert now["message"] == with_new_fields(then["message"])
                 assert now["message"].keys() == StoredMessage.model_fields.keys()
-                updated_at = then["thread"]["updated_at"].replace("+00:00", "Z")
-                assert as_it_was(now["thread"]) == then["thread"] | {"updated_at": updated_at}
+                check_thread(now["thread"], then["thread"])
 
 
-async def test_its_threads_have_their_first_reply_and_answer_wherever_they_are_read(chat):
+@pytest.mark.parametrize("release", [HERE / "90eff74"], ids=["90eff74"])
+async def test_origins_marks_reviews_and_tombstones_outlast_further_changes(chat, deployment):
+    channel = "team/imported"
+    (origin,) = (await ImportStore(chat.store.database).channels("team/")).values()
+    assert (origin.origin, origin.prefix) == ("discord:22", "team/")
+    chat.start_worker()
+    for root in ("ask", "forum", "long0"):
+        assert (await chat.say("gus", "one more thing", channel=channel, reply_to=root)).thread_id == root
+    assert await chat.store.erase_author(channel, "U2") == 1
+    messages = {each.id: each for each in await check_threads(chat, deployment, channel)}
+    assert [messages[name].source for name in ("aside", "fixed")] == ["review", "correction"]
+    assert sum(each.deleted for each in messages.values()) == 107
+    assert (await chat.thread("ask", channel))["resolved"]
+    assert (await chat.thread("forum", channel))["title"] == "Chosen"
+
+
+async def test_its_threads_have_their_first_reply_and_answer_wherever_they_are_read(chat, served):
     async with chat.store.feed("#help", after="0") as frames:
-        _, asked, *later = await take(frames, len(SERVED["#help"]["frames"]))
+        _, asked, *later = await take(frames, len(served["#help"]["frames"]))
     (moved,) = [frame for frame in later if frame.get("from_thread_id") == "stray"]
     listed = {thread["id"]: thread for thread in await chat.threads()}
     for thread in (moved["thread"], listed["q"], await chat.thread("q")):
@@ -96,12 +122,12 @@ async def test_its_threads_take_messages_and_changes_of_every_kind(chat, deploym
     assert (lunch["title"], lunch["resolved"]) == ("Chosen", True)
 
 
-async def test_retention_empties_it(chat, deployment):
+async def test_retention_empties_it(chat, deployment, served):
     chat.start_worker(retain_days=1e-9)
 
     async def is_empty():
         return not any(each["size"] for each in json.loads(await chat.store.channels())["channels"])
 
     await eventually(is_empty)
-    tables = {key.split(b":")[2] for name in SERVED for key in deployment.servers[0].client.keys(f"*:{name}")}
+    tables = {key.split(b":")[2] for name in served for key in deployment.servers[0].client.keys(f"*:{name}")}
     assert tables <= {b"meta", b"inbox", b"feed", b"changes"}
