@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ..service.settings import TRIAL_NOTICE, Access, Limits, PrivateStore, Serving, Settings
+from ..service.settings import MEMORY_NOTICE, Access, Limits, PrivateStore, Serving, Settings
 from ..service.store import StoreSettings
 from .flags import refuse_windows, with_flags
 
@@ -23,7 +23,7 @@ def _banner(running: "Running") -> None:
         "page": f"{running.url}/",
         "docs": f"{running.url}/docs",
         "model": running.model or "none here; start `unbraid worker` on the same Redis",
-        "store": running.store or TRIAL_NOTICE,
+        "store": running.store or MEMORY_NOTICE,
         "access": running.access,
     }
     lines = [f"  {name:<7}{value}" for name, value in rows.items()]

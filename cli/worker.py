@@ -33,7 +33,7 @@ def worker(settings: _WorkerFlags) -> None:
     """Run one more worker, on any machine that reaches the Redis."""
     refuse_windows("worker")
     # Before torch, which takes seconds to load.
-    if parse_address(settings.redis_url).trial:
+    if parse_address(settings.redis_url).in_memory:
         raise UnbraidError("--redis-url: a store in one process's memory cannot be shared; name a Redis")
     from ..models import Engine
 

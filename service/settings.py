@@ -7,11 +7,11 @@ from pydantic import BaseModel, BeforeValidator, Field
 from pydantic_settings import NoDecode, SettingsConfigDict
 
 from ..folders import FOLDERS
-from .store import TRIAL_URL
+from .store import MEMORY_URL
 from .worker.settings import WorkerSettings
 
 MIB = 1 << 20
-TRIAL_NOTICE = (
+MEMORY_NOTICE = (
     "In-memory mode: nothing is kept once the server stops. To keep messages, install Redis 7 or later "
     "(`scripts/install-redis` in the checkout does it) and run `unbraid serve` again."
 )
@@ -82,13 +82,13 @@ class Settings(WorkerSettings, Limits, Access, PrivateStore, Serving):
     )
 
     @property
-    def trial(self) -> bool:
-        return self.redis_url.startswith(TRIAL_URL)
+    def in_memory(self) -> bool:
+        return self.redis_url.startswith(MEMORY_URL)
 
     @property
     def api_count(self) -> int:
         """A store in memory belongs to one process."""
-        return 1 if self.trial else self.api_processes or max(1, self.workers // 2)
+        return 1 if self.in_memory else self.api_processes or max(1, self.workers // 2)
 
     @property
     def drain_seconds(self) -> int:

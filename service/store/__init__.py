@@ -3,13 +3,10 @@
 from .batches import ChannelBatch, WriteBatch
 from .errors import (
     ConflictError,
-    InvalidError,
     MisconfiguredError,
     NotFoundError,
     QueueFullError,
     StoreError,
-    StoreFullError,
-    TooSlowError,
     UnavailableError,
 )
 from .leases import Lease, LeaseTable, Roster
@@ -17,18 +14,17 @@ from .queue import WorkQueue
 from .reading import MODEL_FAILED
 from .results import Health, Histogram, Stored, WorkerReport
 from .rows import ThreadRow
-from .settings import TRIAL_URL, StoreSettings
+from .settings import MEMORY_URL, StoreSettings
 from .store import Store
 from .transport.script import Place
 
 __all__ = [
+    "MEMORY_URL",
     "MODEL_FAILED",
-    "TRIAL_URL",
     "ChannelBatch",
     "ConflictError",
     "Health",
     "Histogram",
-    "InvalidError",
     "Lease",
     "LeaseTable",
     "MisconfiguredError",
@@ -38,11 +34,9 @@ __all__ = [
     "Roster",
     "Store",
     "StoreError",
-    "StoreFullError",
     "StoreSettings",
     "Stored",
     "ThreadRow",
-    "TooSlowError",
     "UnavailableError",
     "WorkQueue",
     "WorkerReport",

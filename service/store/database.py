@@ -129,7 +129,7 @@ class Database:
             raise self.router.explain(error) from None
 
     async def _check_server(self) -> None:
-        if self._address.trial:
+        if self._address.in_memory:
             return
         # Nobody else knows this topic, so no message can come between the replies.
         topic = self.topic(layout.ROOT, new_token().encode())

@@ -9,8 +9,7 @@ from datetime import UTC, datetime
 import orjson
 
 from ...schema import StoredMessage
-from ...threads.summary import ThreadSummary
-from . import layout, scripts
+from . import layout, scripts, upgrade
 from .database import Database
 from .errors import NotFoundError, bad_cursor, no_channel, no_thread
 from .layout import END, MAX_SEQ, RANK_LENGTH, Table
@@ -103,7 +102,7 @@ class PageReader:
 
     async def summaries(self, channel: str, rows: Iterable[bytes]) -> list[bytes]:
         """Each thread's row as the JSON of a `Thread`."""
-        return [public_part(row if b',"answer_id":' in row else await self._complete(channel, row)) for row in rows]
+        return [public_part(await self._complete(channel, row) if upgrade.lacks_answer(row) else row) for row in rows]
 
     async def messages(
         self,
@@ -170,12 +169,11 @@ class PageReader:
         return [MessageRow(*row) for row in reply[0]], reply[1]
 
     async def _complete(self, channel: str, stored: bytes) -> bytes:
-        """Works out the two fields that the first release's rows lack, and stores them for the next reader."""
+        """Brings an earlier release's row up to date, and stores it for the next reader."""
         summary = ThreadRow.decode(stored).summary
         followed_up = summary.answered or summary.possibly_answered
         if followed_up and (messages := (await self.whole_thread(channel, summary.id)).messages):
-            fresh = ThreadSummary.of(summary.id, messages)
-            summary.first_reply_at, summary.answer_id = fresh.first_reply_at, fresh.answer_id
+            upgrade.find_answer(summary, messages)
         row = dump(summary.public()) + stored[stored.index(b"\n") :]
         if followed_up:
             call = self._database.call(scripts.COMPLETE_THREAD, channel, summary.id, stored, row)

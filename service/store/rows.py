@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from ...schema import Assignment, Message, StoredMessage
 from ...threads.answers import BestAnswer
 from ...threads.summary import ThreadSummary
+from . import upgrade
 from .layout import microseconds, rank
 
 _TOMBSTONE = b'{"deleted":true,'
@@ -45,12 +46,7 @@ class MessageRow(NamedTuple):
 
     def json(self, channel: str) -> bytes:
         body, assignment = self.body, self.assignment
-        missing = b"" if self.deleted else b',"deleted":false'
-        # The first release stored neither of these two. A key cannot stand inside a string, whose quotes are escaped.
-        if not body.endswith((b'"new_thread":false', b'"new_thread":true'), 0, body.find(b',"bot":')):
-            missing += b',"new_thread":false'
-        if assignment and b',"addressees":' not in assignment:
-            missing += b',"addressees":[]'
+        missing = (b"" if self.deleted else b',"deleted":false') + upgrade.missing_fields(body, assignment)
         status = b'"assigned",' + assignment[1:] if assignment else b'"pending"}'
         return b'{"channel":%s,"seq":%d,%s%s,"status":%s' % (
             orjson.dumps(channel),
@@ -68,7 +64,7 @@ def posted_of(body: bytes) -> Message:
     """It was checked when it was posted, and must not be refused now."""
     values = orjson.loads(body)
     values["timestamp"] = datetime.fromisoformat(values["timestamp"])
-    values.setdefault("new_thread", False)
+    upgrade.complete_posted(values)
     return _unchecked(Message, values)
 
 
@@ -134,7 +130,7 @@ class ThreadRow:
     gaps: list[list[int]] = field(default_factory=list)
     """The first and last seq of each long run of tombstones, for readers to jump over."""
     outdated: bool = False
-    """The first release wrote it. It must be summed up anew before it is added to."""
+    """An earlier release wrote it. It must be summed up anew before it is added to."""
     indexed: tuple[bytes | None, bool] = (None, False)
     """Its entry in the index of activity as that is stored, and whether the unanswered have it too."""
 
@@ -157,12 +153,8 @@ class ThreadRow:
             public[name] = public.get(name) and datetime.fromisoformat(public[name])
         summary = ThreadSummary(**public)
         summary.asker, last_seq, summary.listed, *rest = private
-        row = cls(summary, last_seq, outdated=len(rest) == 2)
-        if row.outdated:
-            summary.dated = True
-            if rest[1]:
-                summary.name(summary.title)
-        else:
+        row = cls(summary, last_seq, outdated=upgrade.open_thread(summary, rest))
+        if not row.outdated:
             summary.headless, summary.dated, summary.title_rank, best, row.stand_in_time, row.gaps = rest
             summary.best = BestAnswer(*best)
         row.indexed = (row.entry(), summary.unanswered)
@@ -217,9 +209,6 @@ def as_of(thread: dict[str, Any], snapshot: list[Any]) -> dict[str, Any]:
     """A thread as it was at an event."""
     then = thread | dict(zip(_SNAPSHOT, snapshot, strict=False))
     then["participants"] = thread["participants"][: then["participants"]]
-    if len(snapshot) < len(_SNAPSHOT):  # the first release wrote it
-        then["updated_at"] = then["updated_at"].replace("+00:00", "Z")
-        if not then["answered"]:
-            then["answer_id"] = None
-            then["first_reply_at"] = thread["first_reply_at"] if then["possibly_answered"] else None
+    if len(snapshot) < len(_SNAPSHOT):
+        upgrade.complete_snapshot(then, thread)
     return then

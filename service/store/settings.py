@@ -3,7 +3,7 @@
 from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-TRIAL_URL = "memory://"
+MEMORY_URL = "memory://"
 """A store within this process, which keeps nothing. `memory://NAME` is another one."""
 
 

@@ -14,7 +14,7 @@ from ...models.catalog import locate
 from .. import logs
 from ..keys import parse_keys
 from ..settings import Settings
-from ..store import TRIAL_URL, Store, UnavailableError
+from ..store import MEMORY_URL, Store, UnavailableError
 from .folder import claim
 from .listener import listen, url_of
 from .private_redis import PrivateRedis, find_binary
@@ -111,7 +111,7 @@ def _describe_access(settings: Settings) -> str:
 def _start_children(
     settings: Settings, supervisor: _Supervisor, listeners: list[socket.socket], stack: ExitStack
 ) -> list[ChildProcess]:
-    workers = [] if settings.trial else [ChildProcess("worker", settings) for _ in range(settings.workers)]
+    workers = [] if settings.in_memory else [ChildProcess("worker", settings) for _ in range(settings.workers)]
     shared = stack.enter_context(TemporaryDirectory(prefix="unbraid-")) if len(listeners) > 1 else None
     apis = [ChildProcess("api", settings, listener, shared) for listener in listeners]
     supervisor.start(workers)
@@ -129,17 +129,17 @@ def supervise(settings: Settings, announce: Callable[[Running], None]) -> None:
     with ExitStack() as stack:
         binary = None if settings.redis_url else find_binary()
         if not (settings.redis_url or binary):
-            settings = settings.model_copy(update={"redis_url": TRIAL_URL})
+            settings = settings.model_copy(update={"redis_url": MEMORY_URL})
         listeners = [stack.enter_context(listener) for listener in listen(settings, settings.api_count)]
         supervisor = _Supervisor(stack)
-        store = None if settings.trial else "the Redis of --redis-url"
+        store = None if settings.in_memory else "the Redis of --redis-url"
         if binary:
             folder = stack.enter_context(claim(settings.data_dir))
             supervisor.start([redis := PrivateRedis(binary, folder, settings)])
             settings, store = settings.model_copy(update={"redis_url": redis.url}), f"a private Redis in {folder.path}"
         if not supervisor.wait_until_ready():
             return
-        if not settings.trial:
+        if not settings.in_memory:
             asyncio.run(_check_store(settings))
         children = _start_children(settings, supervisor, listeners, stack)
         # From the first moment of the drain, new clients are refused and not left to queue.

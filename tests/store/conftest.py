@@ -4,7 +4,7 @@ import pytest
 
 from tests import redis_servers
 from tests.store.chat import open_chat
-from unbraid.service.store import TRIAL_URL
+from unbraid.service.store import MEMORY_URL
 
 
 @pytest.fixture(scope="package")
@@ -30,9 +30,9 @@ def deployment(request):
     return _emptied(request)
 
 
-@pytest.fixture(params=["single", "cluster", "trial"])
+@pytest.fixture(params=["single", "cluster", "memory"])
 def url(request):
-    return f"{TRIAL_URL}{uuid4().hex}" if request.param == "trial" else _emptied(request).url
+    return f"{MEMORY_URL}{uuid4().hex}" if request.param == "memory" else _emptied(request).url
 
 
 @pytest.fixture

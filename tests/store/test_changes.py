@@ -16,8 +16,9 @@ from tests.store.chat import (
     take,
 )
 from tests.store.doubles import POISON, ToyModel
-from unbraid.service.store import ConflictError, InvalidError, NotFoundError, UnavailableError
+from unbraid.service.store import ConflictError, NotFoundError, UnavailableError
 from unbraid.service.store.changes import Change
+from unbraid.service.store.errors import InvalidError
 from unbraid.threads.summary import WORDS_READ
 
 STRAY = [

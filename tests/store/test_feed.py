@@ -5,7 +5,7 @@ import pytest
 
 from tests.store.chat import CHANNEL, commands_run, conversation, line, open_chat, take
 from unbraid.schema import Event
-from unbraid.service.store import TooSlowError
+from unbraid.service.store.errors import TooSlowError
 from unbraid.service.store.feed import BEGINNING, read_page
 
 

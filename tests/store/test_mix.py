@@ -10,7 +10,8 @@ from contextlib import suppress
 import pytest
 
 from tests.store.chat import check_threads, conversation, eventually, line, open_chat, replay
-from unbraid.service.store import ConflictError, InvalidError, NotFoundError
+from unbraid.service.store import ConflictError, NotFoundError
+from unbraid.service.store.errors import InvalidError
 
 SIZE, KEPT = 400, 250
 TEXTS = ["why is it slow?", "", "user1: run `sync` first", "thanks, that worked", "hi"]

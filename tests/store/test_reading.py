@@ -5,7 +5,8 @@ import pytest
 
 from tests.store.chat import CHANNEL, commands_run, conversation, line
 from unbraid.schema import Context, Thread
-from unbraid.service.store import InvalidError, NotFoundError, reading
+from unbraid.service.store import NotFoundError, reading
+from unbraid.service.store.errors import InvalidError
 from unbraid.threads.summary import MAX_PARTICIPANTS, summarise
 
 

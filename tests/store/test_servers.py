@@ -11,8 +11,9 @@ import pytest
 from tests import redis_servers
 from tests.redis_servers import PATIENCE, free_port, until
 from tests.store.chat import CHANNEL, calm_run, conversation, eventually, line, links, open_chat, parse, take
-from unbraid.service.store import MisconfiguredError, Store, StoreFullError, StoreSettings, UnavailableError
+from unbraid.service.store import MisconfiguredError, Store, StoreSettings, UnavailableError
 from unbraid.service.store.database import Database
+from unbraid.service.store.errors import StoreFullError
 from unbraid.service.store.transport.script import Script
 
 

@@ -11,7 +11,7 @@ from tests.api.calling import connect_http, post_all, refusal
 from tests.serving import serve_toy
 from tests.store.chat import CHANNEL, conversation, eventually, line, open_chat
 from tests.threads.chatting import ids
-from unbraid.service.store import TRIAL_URL, NotFoundError
+from unbraid.service.store import MEMORY_URL, NotFoundError
 from unbraid.service.store import insights as stored
 from unbraid.threads.insights import Insights
 
@@ -134,7 +134,7 @@ async def test_a_large_channel_is_indexed_before_anyone_asks_and_erased_text_lea
 
 
 def test_the_routes():
-    with serve_toy(redis_url=f"{TRIAL_URL}{uuid4().hex}") as address, connect_http(address) as client:
+    with serve_toy(redis_url=f"{MEMORY_URL}{uuid4().hex}") as address, connect_http(address) as client:
         asked = {"id": "q", "author": "ana", "text": PRINTER, "timestamp": 1000}
         answer = {"id": "a", "author": "bo", "text": "Add it under Settings.", "timestamp": 1090, "reply_to": "q"}
         more = {"id": "m", "author": "cy", "text": "How do I do that on Linux?", "timestamp": 1100, "reply_to": "a"}

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from ....schema import Status, WorkerStatus
-from ...settings import TRIAL_NOTICE
+from ...settings import MEMORY_NOTICE
 from ...store import StoreError, UnavailableError
 from ..access import Gate, Grant
 from ..calls import CallDep
@@ -21,8 +21,10 @@ def _grant_of(request: Request) -> Grant | None:
 
 
 def _details(request: Request, status: str) -> Status:
-    trial = request.app.state.settings.trial
-    return Status(status=status, version=request.app.version, trial=trial, notice=TRIAL_NOTICE if trial else None)
+    in_memory = request.app.state.settings.in_memory
+    return Status(
+        status=status, version=request.app.version, trial=in_memory, notice=MEMORY_NOTICE if in_memory else None
+    )
 
 
 @router.head("/healthz", include_in_schema=False)

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from redis.asyncio.connection import AbstractConnection, Connection, parse_url
 
 from ..errors import MisconfiguredError
-from ..settings import TRIAL_URL
+from ..settings import MEMORY_URL
 
 Endpoint = tuple[str, int]
 """A host and port. Port 0 marks a socket's path, or an in-memory store's name."""
@@ -25,7 +25,7 @@ class RedisAddress:
     service: str | None = None
     """The primary's name, where the seeds are sentinels."""
     sentinel_password: str | None = None
-    trial: bool = False
+    in_memory: bool = False
 
     @property
     def db(self) -> int:
@@ -36,7 +36,7 @@ class RedisAddress:
         host, port = endpoint
         options: dict[str, Any] = {"socket_connect_timeout": 3.0, **self.options, "socket_timeout": None}
         kind = options.pop("connection_class", Connection)
-        place = {"host": host, "port": port} if port or self.trial else {}
+        place = {"host": host, "port": port} if port or self.in_memory else {}
         connection: AbstractConnection = kind(**options, **place)
         return connection
 
@@ -59,10 +59,10 @@ def parse_address(url: str) -> RedisAddress:
 
 
 def _parse(url: str) -> RedisAddress:
-    if url.startswith(TRIAL_URL):
+    if url.startswith(MEMORY_URL):
         from fakeredis.aioredis import FakeAsyncRedisConnection
 
-        return RedisAddress([(url, 0)], {"connection_class": FakeAsyncRedisConnection}, trial=True)
+        return RedisAddress([(url, 0)], {"connection_class": FakeAsyncRedisConnection}, in_memory=True)
     if url.startswith("unix://"):
         options: dict[str, Any] = dict(parse_url(url))
         return RedisAddress([(options["path"], 0)], options)

@@ -146,8 +146,8 @@ class Router:
 
     def _command(self, node: Node, call: Call) -> Command:
         script, prefix = call.script, call.place.prefix
-        if self._address.trial:
-            return ("EVAL", script.trial_source, 1, prefix, *call.arguments)
+        if self._address.in_memory:
+            return ("EVAL", script.body, 1, prefix, *call.arguments)
         if script.digest in node.scripts:
             return ("EVALSHA", script.digest, 1, prefix, *call.arguments)
         node.scripts.add(script.digest)

@@ -12,7 +12,7 @@ class Script:
         self.source = f"#!lua flags={flags}\n{body}"
         self.digest = sha1(self.source.encode(), usedforsecurity=False).hexdigest()
         # fakeredis does not know the first line.
-        self.trial_source = body
+        self.body = body
 
 
 class Place(NamedTuple):

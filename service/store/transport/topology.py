@@ -27,7 +27,7 @@ class Topology:
         self._sentinel = _sentinel_client(address) if address.service else None
         self._cluster: NodesManager | None = None
         self._only_primary = address.seeds[0]
-        self._known = address.trial
+        self._known = address.in_memory
         self._asked = 0.0
         self._asking: asyncio.Task[None] | None = None
 
@@ -43,7 +43,7 @@ class Topology:
 
     async def look_again(self) -> None:
         """Keeps the last answer if it gets none."""
-        if not self._address.trial:
+        if not self._address.in_memory:
             with suppress(*FAILURES):
                 await self._refresh()
 
