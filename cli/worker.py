@@ -6,7 +6,7 @@ from pydantic import Field
 
 from ..schema import UnbraidError
 from ..service import logs
-from ..service.store.transport.address import parse_address
+from ..service.store import JOURNAL_URL, MEMORY_URL
 from ..service.worker import WorkerSettings, run_worker
 from .flags import refuse_windows, with_flags
 
@@ -22,6 +22,7 @@ _PANELS = {
     "Store": ["partitions", "retain_messages", "retain_days", "max_waiting"],
     "Taken, so that settings can be shared, but acted on by `unbraid serve`": [
         "wait_replicas",
+        "allow_data_loss",
         "feed_buffer_mb",
         "search_memory_mb",
     ],
@@ -33,7 +34,7 @@ def worker(settings: _WorkerFlags) -> None:
     """Run one more worker, on any machine that reaches the Redis."""
     refuse_windows("worker")
     # Before torch, which takes seconds to load.
-    if parse_address(settings.redis_url).in_memory:
+    if settings.redis_url.startswith((MEMORY_URL, JOURNAL_URL)):
         raise UnbraidError("--redis-url: a store in one process's memory cannot be shared; name a Redis")
     from ..models import Engine
 

@@ -7,14 +7,11 @@ from pydantic import BaseModel, BeforeValidator, Field
 from pydantic_settings import NoDecode, SettingsConfigDict
 
 from ..folders import FOLDERS
-from .store import MEMORY_URL
+from .store import JOURNAL_URL, MEMORY_URL
 from .worker.settings import WorkerSettings
 
 MIB = 1 << 20
-MEMORY_NOTICE = (
-    "In-memory mode: nothing is kept once the server stops. To keep messages, install Redis 7 or later "
-    "(`scripts/install-redis` in the checkout does it) and run `unbraid serve` again."
-)
+MEMORY_NOTICE = "In-memory mode: nothing is kept once the server stops. To keep messages, leave out `--redis-url`."
 
 Words = Annotated[list[str], NoDecode, BeforeValidator(lambda given: given.split() if type(given) is str else given)]
 """A flag that may be repeated, or a variable with spaces between its values."""
@@ -51,7 +48,7 @@ class Access(BaseModel):
 class PrivateStore(BaseModel):
     data_dir: Path = Field(
         default_factory=lambda: FOLDERS.user_data_path,
-        description="The private Redis's folder. Unused beside --redis-url.",
+        description="Where messages are kept. Unused beside --redis-url.",
     )
     fsync: Literal["always", "everysec"] = Field(
         default="always",
@@ -86,9 +83,13 @@ class Settings(WorkerSettings, Limits, Access, PrivateStore, Serving):
         return self.redis_url.startswith(MEMORY_URL)
 
     @property
+    def in_process(self) -> bool:
+        """The store belongs to one process, which is the API and the worker."""
+        return self.redis_url.startswith((MEMORY_URL, JOURNAL_URL))
+
+    @property
     def api_count(self) -> int:
-        """A store in memory belongs to one process."""
-        return 1 if self.in_memory else self.api_processes or max(1, self.workers // 2)
+        return 1 if self.in_process else self.api_processes or max(1, self.workers // 2)
 
     @property
     def drain_seconds(self) -> int:

@@ -66,6 +66,7 @@ class Server:
         if not sentinel:
             settings += ['save ""', "appendonly yes", "appendfsync no", "repl-diskless-sync-delay 0"]
         if password:
+            settings.append(f"user chat on >{password}2 ~* &* +@all")
             settings += [f'requirepass "{password}"', *([] if sentinel else [f'masterauth "{password}"'])]
         (self.folder / "redis.conf").write_text("\n".join([*settings, *lines, ""]))
 
@@ -168,7 +169,7 @@ def cluster(folder, replicas=1):
 
 @contextmanager
 def sentinel(folder, password=None):
-    """A primary, a replica and three sentinels. With a password, all of them ask for it."""
+    """A primary, a replica and three sentinels. With a password, all ask for it, and have the ACL user `chat`."""
     with ExitStack() as stack:
         primary = stack.enter_context(Server(folder, password=password))
         replica = stack.enter_context(Server(folder, f"replicaof 127.0.0.1 {primary.port}", password=password))
@@ -184,7 +185,9 @@ def sentinel(folder, password=None):
         for watcher in watchers:
             until(lambda watcher=watcher: _watches_all(watcher), "the sentinels to meet")
         hosts = ",".join(f"127.0.0.1:{watcher.port}" for watcher in watchers)
-        user, query = (f":{password}@", f"?sentinel_password={password}") if password else ("", "")
+        user, query = (
+            (f"chat:{password}2@", f"?sentinel_username=chat&sentinel_password={password}2") if password else ("", "")
+        )
         deployment.sentinels = watchers
         deployment.url = f"redis+sentinel://{user}{hosts}/chat{query}"
         yield deployment

@@ -43,11 +43,12 @@ def install(tmp_path):
     for name in ("bash", "cat", "cksum", "cp", "dirname", "env", "grep", "head", "mkdir", "sed", "sort"):
         (programs / name).symlink_to(shutil.which(name))
 
-    def run(machine):
+    def run(machine, **variables):
         for name, body in (LAPTOP | machine).items():
             (programs / name).write_text(f'#!{programs}/bash\necho "{name} $*" >>{log}\n{body}\n')
             (programs / name).chmod(0o755)
-        result = subprocess.run([tmp_path / "scripts/install"], env={"PATH": programs}, capture_output=True, text=True)
+        variables["PATH"] = programs
+        result = subprocess.run([tmp_path / "scripts/install"], env=variables, capture_output=True, text=True)
         return result.returncode, result.stderr, log.read_text()
 
     return run
@@ -67,6 +68,14 @@ def test_cuda_comes_only_with_a_card_or_with_no_other_build_and_is_announced(ins
     shutil.rmtree(tmp_path / ".venv")
     status, said, _ = install({"nvidia-smi": "false", "pip": "[[ $* == *--editable* ]]"})
     assert (status, "cannot be had" in said) == (0, True)
+
+
+def test_a_torch_index_that_is_named_after_the_first_install_replaces_torch_once(install):
+    install({})
+    for variables in ({"TORCH_INDEX": "https://wheels.test/cu126"},) * 2 + ({},):
+        commands = install({}, **variables)[2]
+        assert commands.count("--force-reinstall --index-url https://wheels.test/cu126 torch") == 1
+        assert commands.count("--editable") == 2
 
 
 def test_ubuntu_22_04_is_told_of_python_before_anything_is_installed_and_is_never_given_redis_6(install):

@@ -1,5 +1,6 @@
 """Puts the application together."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -41,8 +42,13 @@ def _methods_of(path: str) -> list[str]:
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    store = app.state.store
+    compacting = asyncio.create_task(store.compactor.run())
     yield
-    await app.state.store.close()
+    compacting.cancel()
+    await asyncio.wait([compacting])
+    await store.compactor.finish()
+    await store.close()
 
 
 def _add_middleware(app: FastAPI, settings: Settings) -> None:

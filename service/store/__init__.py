@@ -14,11 +14,12 @@ from .queue import WorkQueue
 from .reading import MODEL_FAILED
 from .results import Health, Histogram, Stored, WorkerReport
 from .rows import ThreadRow
-from .settings import MEMORY_URL, StoreSettings
+from .settings import JOURNAL_URL, MEMORY_URL, StoreSettings
 from .store import Store
 from .transport.script import Place
 
 __all__ = [
+    "JOURNAL_URL",
     "MEMORY_URL",
     "MODEL_FAILED",
     "ChannelBatch",

@@ -11,7 +11,7 @@ from . import layout, scripts
 from .errors import MisconfiguredError, StoreFullError
 from .layout import Table
 from .settings import StoreSettings
-from .transport.address import parse_address
+from .transport.address import describe, parse_address
 from .transport.listener import Listener
 from .transport.node import FAILURES, Argument, Command
 from .transport.router import Router
@@ -31,7 +31,7 @@ def command(name: str, table: Table, *arguments: Argument) -> list[Argument]:
 
 
 class Database:
-    def __init__(self, settings: StoreSettings, *, wait_replicas: int = 0) -> None:
+    def __init__(self, settings: StoreSettings, *, wait_replicas: int | None = 0) -> None:
         self.settings = settings
         self._address = parse_address(settings.redis_url)
         self.router = Router(self._address, scripts.BARRIER, wait_replicas)
@@ -39,6 +39,11 @@ class Database:
         """The partitions, once it is open."""
         self._checked = False
         self._opening: asyncio.Task[None] | None = None
+
+    @property
+    def trusts_news(self) -> bool:
+        """Whether a commit is safe by the time that it is announced. News waits for no replica and no journal."""
+        return not (self.router.replicas.active or self._address.in_process)
 
     async def open(self) -> None:
         if self._checked:
@@ -59,6 +64,25 @@ class Database:
                 raise
             self.accept(opened)
         self._checked = True
+
+    async def check_durability(self) -> None:
+        if self._address.in_process or self.settings.allow_data_loss:
+            return
+        for node in {await self.router.topology.primary(place.slot) for place in self.places}:
+            try:
+                facts = await node.info()
+            except FAILURES as error:
+                raise self.router.explain(error) from None
+            if facts.get("aof_enabled") != "1" and facts.get("connected_slaves", "0") == "0":
+                fault = (
+                    "has neither an append-only file nor a replica, so a restart would lose messages; "
+                    "run `CONFIG SET appendonly yes` and put `appendonly yes` in its configuration"
+                    if facts
+                    else "refuses INFO, so nothing shows that it keeps messages; give its user `+info`"
+                )
+                raise MisconfiguredError(
+                    f"Redis at {describe(node.endpoint)} {fault}, or pass --allow-data-loss to accept the risk"
+                )
 
     def opening(self) -> Call:
         """Makes the store if Redis is new or was emptied, and reads its format."""
@@ -129,7 +153,7 @@ class Database:
             raise self.router.explain(error) from None
 
     async def _check_server(self) -> None:
-        if self._address.in_memory:
+        if self._address.in_process:
             return
         # Nobody else knows this topic, so no message can come between the replies.
         topic = self.topic(layout.ROOT, new_token().encode())

@@ -37,11 +37,10 @@ class Posting:
         if len(bodies) < len(ids) and not skip_conflicts:
             _refuse_conflicts(channel, messages, {key: MessageRow(0, body) for key, body in bodies.items()})
 
-        # News does not wait for a replica, so where answers must, they are read.
-        waiter = Waiter(wait, frozenset() if self._database.settings.wait_replicas else bodies.keys())
+        waiter = Waiter(wait, bodies.keys())
         with self._news.watch(channel, waiter.hear):
             rows, created, generation = await self._store(channel, () if skip_conflicts else messages, bodies)
-            await self._settle(channel, rows, waiter, generation)
+            await self._settle(channel, rows, waiter, generation if self._database.trusts_news else "")
 
         results = []
         for message_id, message in zip(ids, messages, strict=True):

@@ -1,7 +1,7 @@
 """A worker's only way to Redis: it fetches operations, reads what they need, and commits what they come to."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -76,6 +76,19 @@ class WorkQueue:
         return {
             channel: {name.decode(): value for name, value in zip(flat[::2], flat[1::2], strict=True)}
             for channel, (flat,) in (await self._ask(calls)).items()
+        }
+
+    async def versions(self, channels: Iterable[str]) -> dict[str, str]:
+        """A channel that was deleted has an empty one."""
+        shares = defaultdict(list)
+        for channel in channels:
+            shares[self.place(channel)].append(channel)
+        replies = await self._database.router.try_all([Call(scripts.VERSIONS, *share) for share in shares.items()])
+        return {
+            channel: (version or b"").decode()
+            for share, reply in zip(shares.values(), replies, strict=True)
+            if isinstance(reply, list)
+            for channel, version in zip(share, reply, strict=True)
         }
 
     async def tail(self, batch: ChannelBatch, length: int) -> list[StoredMessage]:

@@ -51,3 +51,5 @@ class Health:
     """Operations that wait for a worker, in all channels."""
     ready: bool
     """A live worker holds partitions."""
+    rewrite_refusal: str
+    """Why deleted text is still in an append-only file, if Redis would not rewrite it."""

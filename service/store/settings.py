@@ -6,6 +6,9 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 MEMORY_URL = "memory://"
 """A store within this process, which keeps nothing. `memory://NAME` is another one."""
 
+JOURNAL_URL = "journal://"
+"""With a folder's path after it: a store within this process, which keeps a journal there."""
+
 
 class StoreSettings(BaseSettings):
     model_config = SettingsConfigDict(
@@ -21,8 +24,13 @@ class StoreSettings(BaseSettings):
         default=16, ge=1, le=4096, description="The units of work that workers share. Fixed when the store is made."
     )
     max_waiting: int = Field(default=10_000, ge=1, description="Unassigned messages in a channel before 429.")
-    wait_replicas: int = Field(
-        default=0, ge=0, description="Replicas that must hold a write before it is answered or reaches a feed."
+    wait_replicas: int | None = Field(
+        default=None,
+        ge=0,
+        description="Replicas that must hold a write before it is answered. By default, all that are in service.",
+    )
+    allow_data_loss: bool = Field(
+        default=False, description="Serve from a Redis that has neither an append-only file nor a replica."
     )
     retain_messages: int | None = Field(default=None, ge=1, description="Keep only a channel's latest N messages.")
     retain_days: float | None = Field(

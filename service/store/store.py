@@ -9,6 +9,7 @@ from ...schema import Message
 from . import scripts
 from .changes import Change, ChangeQueue
 from .commits import CommitListener
+from .compaction import Compactor
 from .context import context_of
 from .database import NEWS, Database
 from .feed import Feeds
@@ -29,12 +30,14 @@ class Store:
         self._posting = Posting(self.database, self._news)
         self._pages = PageReader(self.database)
         self._changes = ChangeQueue(self.database, self._news)
+        self.compactor = Compactor(self.database)
         self._feeds = Feeds(self.database, self._news)
         self.insights = InsightCache(self.database, self._news, self.channels)
 
     async def check(self) -> None:
-        """Reaches Redis and checks the stored format: `UnavailableError` or `MisconfiguredError` if not."""
+        """Reaches Redis and checks it and the stored format: `UnavailableError` or `MisconfiguredError` if not."""
         await self.database.check()
+        await self.database.check_durability()
         await self._news.open()
 
     async def close(self) -> None:
@@ -45,10 +48,11 @@ class Store:
     async def health(self) -> Health:
         await self.database.open()
         calls = [Call(scripts.WORKERS, ROOT), *(Call(scripts.BACKLOG, place) for place in self.database.places)]
-        (model, reports), *partitions = await self.database.router.run_all(calls)
+        ((model, refusal), reports), *partitions = await self.database.router.run_all(calls)
         workers = sorted(map(WorkerReport.model_validate_json, reports), key=lambda report: report.id)
         ready = any(report.partitions for report in workers) and any(leased for leased, _ in partitions)
-        return Health(model and model.decode(), workers, sum(waiting for _, waiting in partitions), ready)
+        backlog = sum(waiting for _, waiting in partitions)
+        return Health(model and model.decode(), workers, backlog, ready, (refusal or b"").decode())
 
     async def post(
         self, channel: str, messages: Sequence[Message], *, wait: float = 30, skip_conflicts: bool = False

@@ -28,7 +28,7 @@ def _run_api(settings: Settings, ready: Callable[[str], None]) -> None:
 
     with ExitStack() as stack:
         model = ""
-        if settings.in_memory and settings.workers:
+        if settings.in_process and settings.workers:
             from ...models import Engine
             from ..worker import WorkerThread
 

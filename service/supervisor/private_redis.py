@@ -13,7 +13,6 @@ from redis import Redis, RedisError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from ...schema import UnbraidError
 from ..settings import PrivateStore
 from .disk import DiskGuard
 from .folder import Folder
@@ -26,17 +25,9 @@ _PR_SET_PDEATHSIG = 1
 
 def find_binary() -> str | None:
     """The first that is new enough. The link is not resolved: Debian's points at another program's name."""
-    too_old = None
     for binary in filter(None, map(shutil.which, ("redis-server", "valkey-server"))):
-        said = subprocess.run([binary, "--version"], capture_output=True, text=True).stdout
-        if not (old := re.search(r"\bv=([0-6]\.\S*)", said)):
+        if not re.search(r"\bv=[0-6]\.", subprocess.run([binary, "--version"], capture_output=True, text=True).stdout):
             return binary
-        too_old = f"{binary} is version {old[1]}"
-    if too_old:
-        raise UnbraidError(
-            f"{too_old}, and unbraid needs 7.0 or later. `scripts/install-redis` in the checkout installs it; "
-            "or pass `--redis-url memory://` to serve now and keep nothing"
-        )
     return None
 
 

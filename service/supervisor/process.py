@@ -13,13 +13,15 @@ from contextlib import suppress
 
 from prometheus_client.multiprocess import mark_process_dead
 
+from ...client.retries import backoff
 from ...schema import UnbraidError
 from ..settings import Settings
+from ..store.compaction import FINAL_SECONDS
 
 log = logging.getLogger(__name__)
 
 _STEADY_SECONDS = 10
-_LONGEST_PAUSE = 5
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5
 
 
 class Process(ABC):
@@ -31,7 +33,7 @@ class Process(ABC):
         """Seconds between SIGTERM and SIGKILL."""
         self._popen: subprocess.Popen[bytes] | None = None
         self._started = 0.0
-        self._pause = 0.0
+        self._failures = 0
         self._restart_at: float | None = None
 
     @abstractmethod
@@ -62,8 +64,8 @@ class Process(ABC):
         now = time.monotonic()
         if self._restart_at is None and not self.alive:
             steady = now - self._started > _STEADY_SECONDS
-            self._pause = 0 if steady else min(2 * self._pause + 0.1, _LONGEST_PAUSE)
-            self._restart_at = now + self._pause
+            self._restart_at = now if steady else now + backoff(self._failures, _FIRST_PAUSE, _LONGEST_PAUSE)
+            self._failures = 0 if steady else self._failures + 1
             log.warning("restarting a process", extra={"role": self.role, "cause": self._cause()})
         if self._restart_at is not None and now >= self._restart_at:
             try:
@@ -94,7 +96,7 @@ class ChildProcess(Process):
         self, role: str, settings: Settings, listener: socket.socket | None = None, shared: str | None = None
     ) -> None:
         """`shared` is the folder in which several API processes count requests together."""
-        super().__init__(role, grace=settings.drain_seconds + 3)
+        super().__init__(role, grace=settings.drain_seconds + FINAL_SECONDS + 3)
         self._settings, self._shared = settings, shared
         self._listeners = [listener.fileno()] if listener else []
         self._line: socket.socket | None = None

@@ -10,12 +10,14 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from tempfile import TemporaryDirectory
 
+from ...client.retries import Retries
 from ...models.catalog import locate
+from ...schema import UnbraidError
 from .. import logs
 from ..keys import parse_keys
 from ..settings import Settings
-from ..store import MEMORY_URL, Store, UnavailableError
-from .folder import claim
+from ..store import JOURNAL_URL, Store, UnavailableError
+from .folder import Folder, claim
 from .listener import listen, url_of
 from .private_redis import PrivateRedis, find_binary
 from .process import ChildProcess, Process
@@ -81,15 +83,10 @@ class _Supervisor:
 
 async def _check_store(settings: Settings) -> None:
     """A Redis that starts alongside gets a few seconds. A mistyped URL gets an error."""
-    store, deadline = Store(settings), time.monotonic() + _REDIS_PATIENCE
+    store = Store(settings)
     try:
-        while True:
-            try:
-                return await store.check()
-            except UnavailableError:
-                if time.monotonic() > deadline:
-                    raise
-                await asyncio.sleep(5 * _TICK)
+        retries = Retries(passing=lambda error: isinstance(error, UnavailableError), patience=_REDIS_PATIENCE)
+        await retries.acall(store.check)
     finally:
         await store.close()
 
@@ -108,10 +105,25 @@ def _describe_access(settings: Settings) -> str:
     return "no key: open to all who can reach it" if settings.allow_no_key else "no key: this machine only"
 
 
+def _start_private_store(
+    settings: Settings, supervisor: _Supervisor, folder: Folder, binary: str | None
+) -> tuple[str, str]:
+    """Its URL, and what it is."""
+    if binary:
+        supervisor.start([redis := PrivateRedis(binary, folder, settings)])
+        return redis.url, f"a private Redis in {folder.path}"
+    if (folder.path / "appendonlydir").exists():
+        raise UnbraidError(
+            f"{folder.path} holds a Redis's data, and no Redis 7 or later is on PATH; "
+            "install it (`scripts/install-redis` in the checkout), or choose another --data-dir"
+        )
+    return JOURNAL_URL + str(folder.path), f"a journal in {folder.path}; install Redis 7 or later for full speed"
+
+
 def _start_children(
     settings: Settings, supervisor: _Supervisor, listeners: list[socket.socket], stack: ExitStack
 ) -> list[ChildProcess]:
-    workers = [] if settings.in_memory else [ChildProcess("worker", settings) for _ in range(settings.workers)]
+    workers = [] if settings.in_process else [ChildProcess("worker", settings) for _ in range(settings.workers)]
     shared = stack.enter_context(TemporaryDirectory(prefix="unbraid-")) if len(listeners) > 1 else None
     apis = [ChildProcess("api", settings, listener, shared) for listener in listeners]
     supervisor.start(workers)
@@ -128,18 +140,17 @@ def supervise(settings: Settings, announce: Callable[[Running], None]) -> None:
     _allow_many_sockets()
     with ExitStack() as stack:
         binary = None if settings.redis_url else find_binary()
-        if not (settings.redis_url or binary):
-            settings = settings.model_copy(update={"redis_url": MEMORY_URL})
-        listeners = [stack.enter_context(listener) for listener in listen(settings, settings.api_count)]
+        apis = settings.api_count if settings.redis_url or binary else 1
+        listeners = [stack.enter_context(listener) for listener in listen(settings, apis)]
         supervisor = _Supervisor(stack)
         store = None if settings.in_memory else "the Redis of --redis-url"
-        if binary:
+        if not settings.redis_url:
             folder = stack.enter_context(claim(settings.data_dir))
-            supervisor.start([redis := PrivateRedis(binary, folder, settings)])
-            settings, store = settings.model_copy(update={"redis_url": redis.url}), f"a private Redis in {folder.path}"
+            url, store = _start_private_store(settings, supervisor, folder, binary)
+            settings = settings.model_copy(update={"redis_url": url})
         if not supervisor.wait_until_ready():
             return
-        if not settings.in_memory:
+        if not settings.in_process:
             asyncio.run(_check_store(settings))
         children = _start_children(settings, supervisor, listeners, stack)
         # From the first moment of the drain, new clients are refused and not left to queue.

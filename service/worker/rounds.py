@@ -59,6 +59,9 @@ class Rounds:
             more |= await self._process(group, lease, clock)
         return more
 
+    async def tidy(self) -> None:
+        await self._cache.prune()
+
     async def _process(self, batches: list[ChannelBatch], lease: str, clock: Stopwatch) -> set[Place]:
         began = monotonic()
         states = {batch.channel: loaded for batch in batches if (loaded := self._cache.take(batch))}

@@ -15,6 +15,7 @@ from .metrics import log_fault
 _THREADS = 32
 _THREAD_BYTES, _NAME_BYTES, _ENTRY_BYTES = 1000, 100, 1000
 _AT_ONCE = 64
+_PRUNE_SECONDS = 1.0
 _COLD_SECONDS, _COLD_BYTES = 0.25, 64 << 20
 """What one round may spend on channels that are not cached. The rest of them wait for the next."""
 
@@ -37,6 +38,7 @@ class StateCache:
     def __init__(self, queue: WorkQueue, model: Model[Any], limit: float, report: WorkerReport) -> None:
         self._queue, self._model, self._limit, self._report = queue, model, limit, report
         self._entries: OrderedDict[str, tuple[str, int, LoadedChannel]] = OrderedDict()
+        self._prune_at = 0.0
 
     def take(self, batch: ChannelBatch) -> LoadedChannel | None:
         """Removes it. It comes back only after a commit, so a round that fails leaves nothing half changed."""
@@ -61,6 +63,14 @@ class StateCache:
         report.cache_bytes += size
         while report.cache_bytes > self._limit:
             report.cache_bytes -= self._entries.popitem(last=False)[1][1]
+
+    async def prune(self) -> None:
+        """Drops what is out of date, as it may hold text that was deleted: with its channel, or by another worker."""
+        if perf_counter() > self._prune_at:
+            self._prune_at = perf_counter() + _PRUNE_SECONDS
+            for channel, version in (await self._queue.versions(self._entries)).items():
+                if version != self._entries[channel][0]:
+                    self._report.cache_bytes -= self._entries.pop(channel)[1]
 
     async def load(self, batches: Sequence[ChannelBatch]) -> dict[str, LoadedChannel]:
         """The states of channels that are not cached, for as many as there is time and room."""

@@ -73,6 +73,7 @@ class Worker:
                 self._woken.clear()
                 places, self._ready = list(self._ready & heartbeat.held), set()
                 await self._queue.sweep(heartbeat.held)
+                await self._rounds.tidy()
                 if places:
                     heartbeat.round_began = monotonic()
                     await self._round(places)

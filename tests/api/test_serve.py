@@ -20,7 +20,7 @@ from websockets.exceptions import ConnectionClosed
 
 from tests.api.calling import HELLO, connect_http, following, frame, refusal, say
 from tests.api.processes import child, children, gone, role_of
-from tests.serving import UNBRAID, environment, eventually, serve_process, toy_worker, wait_until_ready
+from tests.serving import UNBRAID, environment, eventually, serve_process, toy_worker
 from unbraid.models.catalog import locate
 from unbraid.service.supervisor.folder import claim
 from unbraid.service.supervisor.private_redis import find_binary
@@ -49,15 +49,18 @@ def failure(*flags, command=("serve", "--port", "0"), **variables):
     return line
 
 
-def test_ctrl_c_leaves_nothing_running_and_a_restart_finds_the_messages_even_in_an_odd_folder(tmp_path):
+def test_ctrl_c_leaves_nothing_running_or_deleted_and_a_restart_finds_the_messages_even_in_an_odd_folder(tmp_path):
     folder = tmp_path / ("a 'long' \"name\" #?% é" + "x" * 120)
     with serve_process("--workers", 0, "--data-dir", folder) as server, connect_http(server.url) as client:
         assert str(folder) in server.banner and post_pending(client).status_code == 202
+        client.post("/channels/gone/messages?wait=false", json=HELLO | {"text": "hunter2"})
+        assert client.delete("/channels/gone").status_code == 204
         running = children(server)
         assert len(running) == 2 and not child(server, "redis").net_connections("inet")
         os.killpg(server.process.pid, signal.SIGINT)
         assert (server.process.wait(), server.log) == (0, "")
         assert gone(running)
+    assert not [file for file in folder.rglob("*") if file.is_file() and b"hunter2" in file.read_bytes()]
     with serve_process("--workers", 0, "--data-dir", folder) as server, connect_http(server.url) as client:
         assert stored_texts(client) == ["hello"]
         assert "another `unbraid serve` is using" in failure("--workers", 0, "--data-dir", folder)
@@ -221,19 +224,19 @@ def test_several_api_processes_share_a_port_a_rate_limit_and_their_metrics():
         assert (server.process.wait(), len(running), gone(running)) == (0, 3, True)
 
 
-def test_a_redis_binary_that_is_too_old_is_one_line_with_the_cure(tmp_path):
+def test_with_no_usable_redis_it_keeps_messages_through_a_kill_and_hands_them_to_a_redis_later(tmp_path):
     (tmp_path / "redis-server").write_text("#!/bin/sh\necho Redis server v=6.0.16 sha=00000000:0\n")
     (tmp_path / "redis-server").chmod(0o755)
-    line = failure(PATH=str(tmp_path))
-    assert "6.0.16" in line and "scripts/install-redis" in line
-
-
-def test_with_no_redis_binary_it_runs_in_memory_and_says_so(tmp_path):
-    with serve_process(env={"PATH": str(tmp_path)}) as server, connect_http(server.url) as client:
-        wait_until_ready(server.url)
-        health = client.get("/healthz").json()
-        assert health["trial"] and "install Redis" in health["notice"] and health["notice"] in server.banner
-        assert say(client, ROOM, **HELLO)["status"] == "assigned"
+    flags, bare = ["--data-dir", tmp_path / "data"], {"PATH": str(tmp_path)}
+    with serve_process(*flags, env=bare) as server, connect_http(server.url) as client:
+        assert "a journal in" in server.banner and not client.get("/healthz").json()["trial"]
+        answered = say(client, ROOM, **HELLO)
+        child(server, "api").kill()
+        server.process.kill()
+    for variables in (bare, {}):
+        with serve_process(*flags, "--workers", 0, env=variables) as server, connect_http(server.url) as client:
+            assert client.get(f"{ROOM}/messages").json()["messages"] == [answered]
+    assert "holds a Redis's data" in failure(*flags, **bare)
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ class Fleet:
 
     def __init__(self, deployment, folder, model=None):
         self.deployment = deployment
-        shared = {"UNBRAID_REDIS_URL": deployment.url, "UNBRAID_WAIT_REPLICAS": str(int(deployment.replicated))}
+        shared = {"UNBRAID_REDIS_URL": deployment.url}
         worker = [*UNBRAID, "worker", "--model", model] if model else [sys.executable, "-m", "tests.store.doubles"]
         ports = [str(free_port()) for _ in range(2)]
         self.hosts = [f"127.0.0.1:{port}" for port in ports]
@@ -117,6 +117,20 @@ def kill_everything(fleet, _):
     yield
 
 
+def kill_replica(fleet, chance):
+    yield from _lose_a_replica(fleet, chance, Server.kill, Server.start)
+
+
+def freeze_replica(fleet, chance):
+    yield from _lose_a_replica(fleet, chance, Server.freeze, Server.thaw)
+
+
+def _lose_a_replica(fleet, chance, strike, revive):
+    strike(replica := chance.choice([server for server in fleet.deployment.servers if not server.is_primary]))
+    yield
+    revive(replica)
+
+
 def fail_over(fleet, chance):
     yield from _replace_a_primary(fleet, chance, Server.kill, Server.start)
 
@@ -126,7 +140,7 @@ def freeze_primary(fleet, chance):
 
 
 def _replace_a_primary(fleet, chance, strike, revive):
-    """The old primary must return, as the new one needs a replica. For a moment it takes writes that will be lost."""
+    """The old primary returns at once. For a moment it takes writes, which must not be acknowledged."""
     primaries = fleet.deployment.primaries()
     replicas = [server for server in fleet.deployment.servers if server not in primaries]
     strike(old := chance.choice(primaries))
@@ -141,4 +155,4 @@ def _replace_a_primary(fleet, chance, strike, revive):
 
 
 FAULTS = [kill_worker, stop_worker, freeze_worker, kill_api, cut_connections, restart_redis, kill_everything]
-FAILOVERS = [fail_over, freeze_primary]
+FAILOVERS = [fail_over, freeze_primary, kill_replica, freeze_replica]

@@ -4,7 +4,6 @@ import asyncio
 import subprocess
 import sys
 from pathlib import Path
-from uuid import uuid4
 
 import pytest
 
@@ -89,7 +88,7 @@ async def test_nothing_is_answered_or_announced_until_a_replica_holds_it(tmp_pat
     ):
         until(lambda: primary.is_in_step, "the replica")
         url = f"redis://127.0.0.1:{primary.port}"
-        async with open_chat(url) as hasty, open_chat(url, worker=False, wait_replicas=1) as careful:
+        async with open_chat(url, wait_replicas=0) as hasty, open_chat(url, worker=False, wait_replicas=1) as careful:
             await careful.store.check()
             async with careful.store.feed(CHANNEL) as frames:
                 announced = asyncio.create_task(take(frames, 2))
@@ -103,13 +102,50 @@ async def test_nothing_is_answered_or_announced_until_a_replica_holds_it(tmp_pat
             assert (await careful.say("ana", "again", "2")).parent_id == "1"
 
 
+async def test_by_default_a_silent_replica_is_waited_for_once_and_again_when_it_is_back(tmp_path):
+    with (
+        redis_servers.Server(tmp_path, "appendonly no") as primary,
+        redis_servers.Server(tmp_path, f"replicaof 127.0.0.1 {primary.port}") as replica,
+    ):
+        until(lambda: primary.is_in_step, "the replica")
+        async with open_chat(f"redis://127.0.0.1:{primary.port}") as chat:
+            await chat.store.check()
+            await chat.say("ana", "hello")
+            replica.freeze()
+            held = asyncio.create_task(chat.say("ana", "held back"))
+            assert not (await asyncio.wait([held], timeout=0.5))[0]
+            assert (await held).status == "assigned"
+            waits = primary.client.info("commandstats")["cmdstat_wait"]["calls"]
+            await chat.say("ana", "at once")
+            assert primary.client.info("commandstats")["cmdstat_wait"]["calls"] == waits
+            replica.thaw()
+
+            async def waits_again():
+                await chat.messages()
+                return primary.client.info("commandstats")["cmdstat_wait"]["calls"] > waits
+
+            await eventually(waits_again)
+
+
+async def test_a_redis_that_would_forget_is_refused_unless_that_is_accepted(tmp_path):
+    blind = "user blind on nopass ~* &* +@all -info"
+    with redis_servers.Server(tmp_path, "appendonly no", blind) as server:
+        for user, cure in [("", "appendonly yes"), ("blind:x@", r"\+info")]:
+            url = f"redis://{user}127.0.0.1:{server.port}"
+            async with open_chat(url, worker=False) as chat:
+                with pytest.raises(MisconfiguredError, match=f"{cure}.*--allow-data-loss"):
+                    await chat.store.check()
+            async with open_chat(url, worker=False, allow_data_loss=True) as chat:
+                await chat.store.check()
+
+
 @pytest.mark.parametrize("kind", ["sentinel", "cluster"])
 async def test_a_failover_loses_nothing_that_was_acknowledged(tmp_path, kind):
     log, names = conversation(40), [f"room{number}" for number in range(8)]
     options = {"password": "hush"} if kind == "sentinel" else {}
     with getattr(redis_servers, kind)(tmp_path, **options) as deployment:
-        async with open_chat(deployment.url, wait_replicas=1) as careful, open_chat(deployment.url, False) as chat:
-            before = [await careful.post(*log[:20], channel=name) for name in names]
+        async with open_chat(deployment.url) as chat:
+            before = [await chat.post(*log[:20], channel=name) for name in names]
             async with chat.store.feed(names[0], after="0") as frames:
                 await take(frames, 21)
                 next(each for each in deployment.primaries() if each.client.keys(f"*:meta:{names[0]}")).kill()
@@ -120,7 +156,7 @@ async def test_a_failover_loses_nothing_that_was_acknowledged(tmp_path, kind):
                 assert [frame["message"]["seq"] for frame in await take(frames, 20)] == list(range(21, 41))
 
 
-async def test_a_replaced_primary_that_goes_on_answering_is_left(tmp_path):
+async def test_a_replaced_primary_that_goes_on_answering_acknowledges_nothing_and_is_left(tmp_path):
     with redis_servers.sentinel(tmp_path) as deployment:
         old, new = deployment.servers
         async with open_chat(deployment.url) as chat:
@@ -128,12 +164,8 @@ async def test_a_replaced_primary_that_goes_on_answering_is_left(tmp_path):
             old.client.execute_command("ACL", "SETUSER", "default", "-slaveof", "-replicaof")
             until(lambda: deployment.sentinels[0].client.execute_command("SENTINEL", "FAILOVER", "chat"), "a failover")
             until(lambda: new.is_primary, "the promotion")
-
-            async def is_served_by_the_new_one():
-                await chat.post(line("ana", "again"), channel=(name := uuid4().hex), wait=1)
-                return new.client.keys(f"*:assignments:{name}")
-
-            await eventually(is_served_by_the_new_one)
+            await eventually(lambda: chat.post(line("ana", "again", "2"), wait=0))
+            assert new.client.hexists(new.client.keys(f"*:ids:{CHANNEL}")[0], "2")
         assert old.is_primary
 
 
@@ -157,7 +189,7 @@ async def test_a_failover_behind_one_address_is_followed_by_writers_and_by_those
 
 
 async def test_a_user_needs_the_documented_rights_and_is_told_when_pub_sub_is_not_among_them(tmp_path):
-    rights = "~unbraid:* &unbraid:* +@all -@dangerous +info"
+    rights = "~unbraid:* &unbraid:* +@all -@dangerous +info +bgrewriteaof"
     assert rights in (Path(__file__).parents[2] / "docs/deployment.md").read_text()
     with redis_servers.Server(tmp_path, f"user chat on >hush {rights}") as server:
         url = f"redis://chat:hush@127.0.0.1:{server.port}"

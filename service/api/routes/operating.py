@@ -55,6 +55,11 @@ async def get_readiness(request: Request) -> Status:
     if grant.reaches_all:
         status.workers = [WorkerStatus.model_validate(worker, from_attributes=True) for worker in health.workers]
         status.backlog = health.backlog
+        if health.rewrite_refusal:
+            status.notice = (
+                "Deleted text is still in Redis's append-only file, as a rewrite was refused "
+                f"({health.rewrite_refusal}). Let its user run BGREWRITEAOF on every server."
+            )
     return status
 
 

@@ -3,6 +3,7 @@
 local lease, topic, version = take(), take(), take()
 if call('GET', key('lease')) ~= lease then return false end
 
+local removes = {delete = 'deleted', erase = 'deleted', edit = 'replaced', expire = 'replaced', thread = 'replaced'}
 local written, notices = {}, {}
 while position < #ARGV do
   local channel, expected, assigned, time = take(), take(), take(), take()
@@ -12,6 +13,9 @@ while position < #ARGV do
   local current = found == expected
   written[#written + 1] = current and 1 or 0
   if current then
+    local change = token ~= '' and call('HGET', key_of(channel, 'changes'), token)
+    local removed = change and removes[string.match(change, '^{"kind":"(%a+)"')]
+    if removed then mark_stale(removed) end
     local head = previous
     while position < stop do
       if ARGV[position + 1] == 'XADD' then head = run_next(channel) else run_next(channel) end

@@ -32,6 +32,9 @@ local function mark_ready(channel, topic)
   if topic and not last then call('SPUBLISH', topic, '') end
 end
 
+-- Notes that the append-only file holds text which was 'deleted' or 'replaced'.
+local function mark_stale(kind) call('HSET', key('stale'), kind, table.concat(call('TIME'), '.')) end
+
 -- Stored JSON is matched, not decoded: its keys come in a fixed order, and quotes within its strings are escaped.
 local function unquote(json)
   return json and (string.find(json, '\\', 1, true) and cjson.decode(json) or string.sub(json, 2, -2))

@@ -1,17 +1,21 @@
 """What a Redis URL says, and connections made from it."""
 
 import re
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from redis.asyncio.connection import AbstractConnection, Connection, parse_url
 
 from ..errors import MisconfiguredError
-from ..settings import MEMORY_URL
+from ..settings import JOURNAL_URL, MEMORY_URL
+
+if TYPE_CHECKING:
+    from .in_process import InProcessRedis
 
 Endpoint = tuple[str, int]
-"""A host and port. Port 0 marks a socket's path, or an in-memory store's name."""
+"""A host and port. Port 0 marks a socket's path, or an in-process store's name."""
 
 _URL = re.compile(r"(rediss?)(?:\+(cluster|sentinel))?://([^/?#]*@)?([^/?#]+)(/[^?#]*)?(\?[^#]*)?", re.IGNORECASE)
 _FORMS = "redis://HOST:PORT, rediss://HOST:PORT, unix:///PATH or redis+sentinel://HOST:PORT,HOST:PORT/SERVICE"
@@ -24,8 +28,8 @@ class RedisAddress:
     """redis-py's, for a connection."""
     service: str | None = None
     """The primary's name, where the seeds are sentinels."""
-    sentinel_password: str | None = None
-    in_memory: bool = False
+    sentinel_login: dict[str, str | None] = field(default_factory=dict)
+    in_process: "InProcessRedis | None" = None
 
     @property
     def db(self) -> int:
@@ -36,7 +40,7 @@ class RedisAddress:
         host, port = endpoint
         options: dict[str, Any] = {"socket_connect_timeout": 3.0, **self.options, "socket_timeout": None}
         kind = options.pop("connection_class", Connection)
-        place = {"host": host, "port": port} if port or self.in_memory else {}
+        place = {"host": host, "port": port} if port or self.in_process else {}
         connection: AbstractConnection = kind(**options, **place)
         return connection
 
@@ -59,10 +63,14 @@ def parse_address(url: str) -> RedisAddress:
 
 
 def _parse(url: str) -> RedisAddress:
-    if url.startswith(MEMORY_URL):
-        from fakeredis.aioredis import FakeAsyncRedisConnection
+    if url.startswith((MEMORY_URL, JOURNAL_URL)):
+        from fakeredis import FakeAsyncRedisConnection
 
-        return RedisAddress([(url, 0)], {"connection_class": FakeAsyncRedisConnection}, in_memory=True)
+        from .in_process import in_process_redis
+
+        store = in_process_redis(url, Path(url.removeprefix(JOURNAL_URL)) if url.startswith(JOURNAL_URL) else None)
+        listening = {"connection_class": FakeAsyncRedisConnection, "server": store.server}
+        return RedisAddress([(url, 0)], listening, in_process=store)
     if url.startswith("unix://"):
         options: dict[str, Any] = dict(parse_url(url))
         return RedisAddress([(options["path"], 0)], options)
@@ -79,4 +87,5 @@ def _parse(url: str) -> RedisAddress:
         dict(parse_url(f"{scheme}://{user}{host}{path}{query}")) for host in hosts.split(",")
     ]
     seeds = [(each.pop("host"), each.pop("port", 26379 if service else 6379)) for each in parsed]
-    return RedisAddress(seeds, parsed[0], service and unquote(service), parsed[0].pop("sentinel_password", None))
+    login = {name: parsed[0].pop(f"sentinel_{name}", None) for name in ("username", "password")}
+    return RedisAddress(seeds, parsed[0], service and unquote(service), login)

@@ -28,16 +28,18 @@ class Node:
         self.endpoint = endpoint
         self.scripts: set[str] = set()
         """The digests of the scripts that it is thought to hold."""
-        self._address = address
+        self.address = address
         self._closed = False
         self._idle: list[AbstractConnection] = []
         self._room = asyncio.Semaphore(_CONNECTIONS)
 
     def connection(self) -> AbstractConnection:
-        return self._address.connection(self.endpoint)
+        return self.address.connection(self.endpoint)
 
     async def send(self, commands: Sequence[Command]) -> list[Any]:
         """The replies, with an error reply as its `ResponseError`."""
+        if self.address.in_process:
+            return self.address.in_process.run(commands)
         # redis-py's pipeline packs each argument in Python, and costs from 1.5 to 3 times the CPU of this.
         packed = [pack_command(tuple(command)) for command in commands]  # type: ignore[arg-type]
         async with asyncio.timeout(_SECONDS), self._room:
@@ -54,6 +56,12 @@ class Node:
             if self._closed:
                 await self._disconnect_idle()
             return replies
+
+    async def info(self, section: str = "default") -> dict[str, str]:
+        """Empty where the user may not ask."""
+        (reply,) = await self.send([("INFO", section)])
+        lines = reply.decode(errors="replace").splitlines() if isinstance(reply, bytes) else []
+        return dict(line.split(":", 1) for line in lines if ":" in line)
 
     async def close(self) -> None:
         self._closed = True

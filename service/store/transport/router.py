@@ -13,23 +13,24 @@ from redis import exceptions as redis
 from ..errors import MisconfiguredError, StoreError, StoreFullError, UnavailableError
 from .address import RedisAddress, describe
 from .node import FAILURES, Command, Node
+from .replicas import ReplicaWait
 from .script import Call, Script
 from .topology import Topology
 
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_WARNINGS = 60
-_REPLICA_MILLISECONDS = 2000
-_RIGHTS = "~unbraid:* &unbraid:* +@all -@dangerous +info"
+_RIGHTS = "~unbraid:* &unbraid:* +@all -@dangerous +info +bgrewriteaof"
 _PAUSES = (0.0, 0.05)
 _PASSING = (redis.ConnectionError, redis.NoScriptError, redis.AskError, redis.ReadOnlyError, redis.TryAgainError)
 
 
 class Router:
-    def __init__(self, address: RedisAddress, barrier: Script, replicas: int = 0) -> None:
-        """With `replicas`, a reply is given only once that many hold all that the call wrote or saw."""
+    def __init__(self, address: RedisAddress, barrier: Script, replicas: int | None) -> None:
+        """A reply is given only once so many `replicas` hold all that the call wrote or saw. `None` is all of them."""
         self.topology = Topology(address)
-        self._address, self._barrier, self._replicas = address, barrier, replicas
+        self.replicas = ReplicaWait(self.topology, replicas)
+        self._address, self._barrier = address, barrier
         self._warned = -inf
         self._idle = True
         self._next_trips: dict[Node, tuple[list[Call], asyncio.Task[list[Any]]]] = {}
@@ -126,43 +127,31 @@ class Router:
         return [replies[index] for index in range(len(calls))]
 
     async def _send(self, node: Node, calls: Sequence[Call]) -> list[Any]:
-        commands = [self._command(node, call) for call in calls]
-        if self._replicas:
-            # WAIT covers only this connection's writes, so a read needs a write after it.
-            commands.append(self._command(node, Call(self._barrier, calls[0].place)))
-            commands.append(("WAIT", self._replicas, _REPLICA_MILLISECONDS))
+        place = calls[0].place
         try:
+            wanted = await self.replicas.wanted(node)
+            commands = [self._command(node, call) for call in calls]
+            if wanted:
+                # WAIT covers only this connection's writes, so a read needs a write after it.
+                commands += self._command(node, Call(self._barrier, place)), self.replicas.command(wanted)
             replies = await node.send(commands)
+            for reply in replies:
+                if isinstance(reply, redis.NoScriptError):
+                    node.scripts.clear()
+                elif isinstance(reply, redis.ReadOnlyError):
+                    await self.topology.drop(node)
+            if wanted:
+                await self.replicas.check(node, place.slot, wanted, replies[-2:])
         except FAILURES as error:
             return [error] * len(calls)
-        for reply in replies:
-            if isinstance(reply, redis.NoScriptError):
-                node.scripts.clear()
-            elif isinstance(reply, redis.ReadOnlyError):
-                await self.topology.drop(node)
-        if self._replicas and (fault := self._unreplicated(*replies[-2:])):
-            return [fault] * len(calls)
         return replies[: len(calls)]
 
     def _command(self, node: Node, call: Call) -> Command:
         script, prefix = call.script, call.place.prefix
-        if self._address.in_memory:
-            return ("EVAL", script.body, 1, prefix, *call.arguments)
         if script.digest in node.scripts:
             return ("EVALSHA", script.digest, 1, prefix, *call.arguments)
         node.scripts.add(script.digest)
         return ("EVAL", script.source, 1, prefix, *call.arguments)
-
-    def _unreplicated(self, barrier: Any, holders: Any) -> Exception | None:
-        for reply in (barrier, holders):
-            if isinstance(reply, Exception):
-                return reply
-        if holders >= self._replicas:
-            return None
-        return UnavailableError(
-            f"{holders} of the {self._replicas} replicas that --wait-replicas asks for answered; try again",
-            "replica_unavailable",
-        )
 
 
 def _is_full(error: BaseException) -> bool:

@@ -11,8 +11,6 @@ class Script:
     def __init__(self, body: str, flags: str = "") -> None:
         self.source = f"#!lua flags={flags}\n{body}"
         self.digest = sha1(self.source.encode(), usedforsecurity=False).hexdigest()
-        # fakeredis does not know the first line.
-        self.body = body
 
 
 class Place(NamedTuple):

@@ -1,6 +1,7 @@
 """Which server is the primary for a slot. redis-py finds that out; this decides when to ask again."""
 
 import asyncio
+from collections.abc import Awaitable, Iterable
 from contextlib import suppress
 from time import monotonic
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from redis.asyncio import ConnectionPool, Redis, Sentinel
 from redis.asyncio.cluster import ClusterNode, NodesManager
 from redis.asyncio.sentinel import MasterNotFoundError
+from redis.cluster import PRIMARY
 from redis.exceptions import ResponseError
 
 from ..errors import UnavailableError
@@ -27,7 +29,7 @@ class Topology:
         self._sentinel = _sentinel_client(address) if address.service else None
         self._cluster: NodesManager | None = None
         self._only_primary = address.seeds[0]
-        self._known = address.in_memory
+        self._known = bool(address.in_process)
         self._asked = 0.0
         self._asking: asyncio.Task[None] | None = None
 
@@ -43,9 +45,25 @@ class Topology:
 
     async def look_again(self) -> None:
         """Keeps the last answer if it gets none."""
-        if not self._address.in_memory:
+        if not self._address.in_process:
             with suppress(*FAILURES):
                 await self._refresh()
+
+    async def confirms(self, node: Node, slot: int) -> bool:
+        """Whether it is the primary, by the word of enough servers that no failover can be under way out of sight."""
+        await self._refresh()
+        if self._sentinel:
+            ask = ("SENTINEL", "GET-MASTER-ADDR-BY-NAME", self._address.service)
+            answers = await _answers(each.execute_command(*ask) for each in self._sentinel.sentinels)
+            agreed = all(each and (each[0].decode(), int(each[1])) == node.endpoint for each in answers)
+            return agreed and 2 * len(answers) >= len(self._sentinel.sentinels)
+        if self._cluster:
+            voters = [
+                self._node((each.host, int(each.port))) for each in self._cluster.get_nodes_by_server_type(PRIMARY)
+            ]
+            if 2 * len(await _answers(voter.send([("PING",)]) for voter in voters)) <= len(voters):
+                return False
+        return await self.primary(slot) is node
 
     async def drop(self, node: Node) -> None:
         """A demoted primary keeps its clients, while its address may already lead to the new one."""
@@ -91,7 +109,7 @@ class Topology:
         except MasterNotFoundError:
             raise UnavailableError(
                 f'no sentinel in the Redis URL knows a live primary named "{self._address.service}"; '
-                "check that name, and ?sentinel_password="
+                "check that name, and ?sentinel_username= and ?sentinel_password="
             ) from None
         finally:
             self._asked = monotonic()
@@ -111,6 +129,12 @@ class Topology:
             await self.drop(node)
 
 
+async def _answers(questions: Iterable[Awaitable[Any]]) -> list[Any]:
+    """Those that come within a second."""
+    replies = await asyncio.gather(*(asyncio.wait_for(each, 1) for each in questions), return_exceptions=True)
+    return [reply for reply in replies if not isinstance(reply, BaseException)]
+
+
 def _cluster_client(address: RedisAddress) -> NodesManager:
     """The half of `RedisCluster` that maps slots. The other half cannot put a `WAIT` on a script's connection."""
     options: dict[str, Any] = _TIMEOUTS | address.options
@@ -124,8 +148,7 @@ def _keep_name(endpoint: Endpoint) -> Endpoint:
 
 
 def _sentinel_client(address: RedisAddress) -> Sentinel:
-    options: dict[str, Any] = _TIMEOUTS | address.options | {"db": 0}
-    options |= {"username": None, "password": address.sentinel_password}
+    options: dict[str, Any] = _TIMEOUTS | address.options | {"db": 0} | address.sentinel_login
     client = Sentinel([])
     client.sentinels = [
         Redis.from_pool(ConnectionPool(host=host, port=port, **options)) for host, port in address.seeds

@@ -3,15 +3,15 @@
 import argparse
 import sys
 from collections import defaultdict
+from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from benchmarks.chat import Chat
-from benchmarks.command import heading, row
 from tests.faults.fleet import FAILOVERS, FAULTS
 from tests.faults.run import SERVERS, Report, fault_run
-from tests.store.chat import conversation
+from tests.store.chat import conversation, line
+from unbraid.formats import read
 
 _PROMISED_SECONDS = 10
 _MESSAGES_A_ROUND = 10_000
@@ -21,16 +21,16 @@ def _show(servers: str, report: Report) -> list[str]:
     seconds = defaultdict(list)
     for fault, taken in sorted(report.recoveries):
         seconds[fault].append(taken)
-    heading(f"{servers}, {report.messages:,} messages", "times", "median seconds to resume", "longest")
+    print(f"\n{servers}, {report.messages:,} messages: seconds to resume (median, longest)")
     for fault, taken in seconds.items():
-        row(fault.replace("_", " "), len(taken), median(taken), max(taken))
+        print(f"  {fault.replace('_', ' '):<20}{median(taken):6.1f}{max(taken):6.1f}")
     slow = [f"{fault} took {max(taken):.1f} s" for fault, taken in seconds.items() if max(taken) > _PROMISED_SECONDS]
     return [f"{servers}: {complaint}" for complaint in report.violations + slow]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
-    parser.add_argument("--data", type=Path, help="the IRC corpus's data/ folder; without it, the chat is made up")
+    parser.add_argument("--data", type=Path, help="a chat file or folder; without it, the chat is made up")
     parser.add_argument("--model", help="a checkpoint's name or folder; without it, the tests' torch-free model")
     parser.add_argument("--servers", nargs="+", choices=SERVERS, default=list(SERVERS), help="how Redis is set up")
     parser.add_argument("--rounds", type=int, default=3, help="how often each fault strikes")
@@ -41,7 +41,14 @@ def main() -> None:
     if options.data is None:
         logs = [conversation(size, options.seed + number) for number in range(options.channels)]
     else:
-        logs = Chat(options.data).channels(options.channels, size)
+        lines = cycle(record.message for record in read(options.data))
+        logs = [
+            [
+                line(each.author, each.text, str(n), kind=each.kind, timestamp=20 * n)
+                for n, each in enumerate(islice(lines, size))
+            ]
+            for _ in range(options.channels)
+        ]
     complaints = []
     for servers in options.servers:
         faults = [*FAULTS, *([] if servers == "single" else FAILOVERS)] * options.rounds
