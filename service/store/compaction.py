@@ -95,7 +95,7 @@ async def _rewrite(node: Node) -> int:
     if (await _when_idle(node)).get("aof_enabled") == "0":
         return 0
     if (await node.info("memory")).get("maxmemory") == "1":
-        raise ResponseError("the disk is full")  # as the private Redis's guard says it, which rewrites once that fits
+        raise ResponseError("the disk has no room")  # the private Redis's guard set that, and rewrites once it fits
     (reply,) = await node.send([("BGREWRITEAOF",)])
     if isinstance(reply, ResponseError):
         if "in progress" in str(reply):
