@@ -6,10 +6,10 @@ import re
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import suppress
-from typing import Annotated, Literal, Self, TypeVar, cast
+from typing import Annotated, Literal, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 
 from ...schema import Message
 from ...schema.errors import field_path
@@ -56,38 +56,17 @@ class ThreadChange(_Body):
     )
 
 
-class _Upload:
+async def chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
     """A request's body, refused as soon as it is known to be too large."""
-
-    def __init__(self, request: Request, limit: int) -> None:
-        self._receive, self._limit, self._size, self._more = request.receive, limit, 0, True
-        declared = dict(request.scope["headers"]).get(b"content-length", b"")
-        if declared.isdigit() and len(declared) < 30:
-            self._check(int(declared))
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> bytes:
-        if not self._more:
-            raise StopAsyncIteration
-        message = await self._receive()
-        if message["type"] == "http.disconnect":
-            raise ClientDisconnect
-        chunk: bytes = message.get("body", b"")
-        self._size, self._more = self._size + len(chunk), message.get("more_body", False)
-        self._check(self._size)
-        return chunk
-
-    def _check(self, size: int) -> None:
-        if size > self._limit:
-            detail = f"the body is over the limit of {self._limit:,} bytes; send it in parts"
-            raise ApiError(413, "body_too_large", detail)
-
-
-def chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
-    """Not a generator, since the event loop keeps a weak reference to each of those, which a single post feels."""
-    return _Upload(request, limit)
+    declared, size = request.headers.get("content-length", ""), 0
+    if not (declared.isdecimal() and int(declared) > limit):
+        async for chunk in request.stream():
+            if (size := size + len(chunk)) > limit:
+                break
+            yield chunk
+        else:
+            return
+    raise ApiError(413, "body_too_large", f"the body is over the limit of {limit:,} bytes; send it in parts")
 
 
 async def read_body(request: Request, model: type[BodyT], limits: Limits) -> BodyT:

@@ -53,6 +53,23 @@ class WebSocketProtocol(_CutsStalled, WebSocketsSansIOProtocol):
         super().cut()
 
 
+class _OneWrite:
+    """Holds a successful answer's head until its body comes. A second write would cost a tenth of a post."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._head = transport, b""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    def write(self, data: bytes) -> None:
+        if not self._head and data.startswith(b"HTTP/1.1 20"):
+            self._head = data
+        else:
+            data, self._head = self._head + data, b""
+            self._transport.write(data)
+
+
 class HttpProtocol(_CutsStalled, HttpToolsProtocol):
     _head_bytes = 0
     _in_body = False
@@ -74,6 +91,8 @@ class HttpProtocol(_CutsStalled, HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         self._head_bytes, self._in_body = 0, True
         super().on_headers_complete()
+        if self.cycle and self.cycle.scope is self.scope and self.scope["method"] == "POST":
+            self.cycle.transport = cast(asyncio.Transport, _OneWrite(self.transport))
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0

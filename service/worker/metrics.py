@@ -32,6 +32,9 @@ def observe(histogram: Histogram, value: float) -> None:
 class Stopwatch:
     def __init__(self, report: WorkerReport) -> None:
         self._stages = report.stage_seconds
+        self.restart()
+
+    def restart(self) -> None:
         self._last = perf_counter()
 
     def lap(self, stage: str) -> None:

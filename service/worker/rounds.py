@@ -1,6 +1,8 @@
 """One round: take some work from every channel that has any, decide it in one batch, and commit it."""
 
+import asyncio
 import random
+from collections.abc import Iterator
 from time import monotonic, perf_counter, thread_time
 from typing import Any
 
@@ -13,6 +15,8 @@ from .states import LoadedChannel, StateCache
 
 _ROUND_SECONDS, _CHANGE_SECONDS = 0.25, 0.1
 _CPU_ROUND, _GPU_ROUND = 512, 8192
+_PART, _TURNS_A_REPLY = 8, 2
+"""After so many messages, the event loop gets the turns that it takes to pass the other round a reply from Redis."""
 _LEAST, _MOST = 4, 32
 """Messages from one channel. They are decided one after another, so a longer run would only keep others waiting."""
 
@@ -45,6 +49,8 @@ class Rounds:
         self._sizer = RoundSizer(settings.batch_size or (_CPU_ROUND if model.device == "cpu" else _GPU_ROUND))
         self._cache = StateCache(queue, model, settings.cache_mb * (1 << 20), report)
         self._assigner = Assigner(queue, model, report)
+        self._turn = asyncio.Lock()
+        """One round at a time has the model, so that a slow one is not taken for the other."""
 
     async def run(self, places: list[Place], lease: str) -> set[Place]:
         """The partitions that are known to have more work. One that failed is found again by the heartbeat."""
@@ -63,10 +69,24 @@ class Rounds:
         await self._cache.prune()
 
     async def _process(self, batches: list[ChannelBatch], lease: str, clock: Stopwatch) -> set[Place]:
-        began = monotonic()
+        posts = await self._queue.with_links([batch for batch in batches if batch.messages])
+        async with self._turn:
+            clock.restart()
+            began = monotonic()
+            ready, states = await self._decide(batches, posts, clock)
+            slow = monotonic() - began > self._slow_seconds
+        if not ready:
+            return set()
+        more = await self._commit(ready, states, lease, slow)
+        clock.lap("commit")
+        put_off = {batch.channel for batch in batches} - {writes.batch.channel for writes in ready}
+        return more | set(map(self._queue.place, put_off))
+
+    async def _decide(
+        self, batches: list[ChannelBatch], posts: list[ChannelBatch], clock: Stopwatch
+    ) -> tuple[list[WriteBatch], dict[str, LoadedChannel]]:
         states = {batch.channel: loaded for batch in batches if (loaded := self._cache.take(batch))}
         changes = await self._apply([batch for batch in batches if batch.change])
-        posts = await self._queue.with_links([batch for batch in batches if batch.messages])
         wanted = [batch for batch in posts if not batch.overdue] + [
             each.batch for each in changes if self._amends(each)
         ]
@@ -79,14 +99,7 @@ class Rounds:
             self._amend(writes, states.get(writes.batch.channel))
         decisions = await self._assign(posts, states)
         clock.lap("model")
-
-        ready = changes + await self._write(decisions, states)
-        if not ready:
-            return set()
-        more = await self._commit(ready, states, lease, began)
-        clock.lap("commit")
-        put_off = {batch.channel for batch in batches} - {writes.batch.channel for writes in ready}
-        return more | set(map(self._queue.place, put_off))
+        return changes + await self._write(decisions, states), states
 
     async def _apply(self, batches: list[ChannelBatch]) -> list[WriteBatch]:
         """Those for which there is no time, or which Redis cannot serve now, stay queued."""
@@ -125,7 +138,11 @@ class Rounds:
         decisions = {WriteBatch(batch): self._assigner.set_aside(batch) for batch in posts if batch.overdue}
         if channels := [(each, states[each.channel]) for each in posts if each.channel in states and not each.overdue]:
             began = thread_time()
-            decided = await self._assigner.assign(channels)
+            decided = []
+            for part in _parts(channels) if self._model.device == "cpu" else [channels]:
+                decided += await self._assigner.assign(part)
+                for _ in range(_TURNS_A_REPLY):
+                    await asyncio.sleep(0)
             # Processor time: on a crowded machine, smaller batches would only cost more of it.
             self._sizer.learn(len(channels), sum(len(each.assignments) for each in decided), thread_time() - began)
             for (batch, loaded), decision in zip(channels, decided, strict=True):
@@ -152,9 +169,9 @@ class Rounds:
         return list(stored)
 
     async def _commit(
-        self, ready: list[WriteBatch], states: dict[str, LoadedChannel], lease: str, began: float
+        self, ready: list[WriteBatch], states: dict[str, LoadedChannel], lease: str, slow: bool
     ) -> set[Place]:
-        report, slow = self._report, monotonic() - began > self._slow_seconds
+        report = self._report
         operations = sum(len(writes.batch.messages) or 1 for writes in ready)
         observe(report.batch_size, operations)
         done = await self._queue.commit(ready, lease)
@@ -170,3 +187,12 @@ class Rounds:
             for entry in batch.finished_posts():
                 observe(report.stage_seconds["queue"], max(batch.age_ms(entry), 0) / 1000)
         return done.more
+
+
+def _parts(channels: list[tuple[ChannelBatch, LoadedChannel]]) -> Iterator[list[tuple[ChannelBatch, LoadedChannel]]]:
+    start = size = 0
+    for end, (batch, _) in enumerate(channels, 1):
+        size += len(batch.messages)
+        if size >= _PART or end == len(channels):
+            yield channels[start:end]
+            start, size = end, 0

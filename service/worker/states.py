@@ -68,8 +68,9 @@ class StateCache:
         """Drops what is out of date, as it may hold text that was deleted: with its channel, or by another worker."""
         if perf_counter() > self._prune_at:
             self._prune_at = perf_counter() + _PRUNE_SECONDS
-            for channel, version in (await self._queue.versions(self._entries)).items():
-                if version != self._entries[channel][0]:
+            entries = dict(self._entries)
+            for channel, version in (await self._queue.versions(entries)).items():
+                if self._entries.get(channel) is (entry := entries[channel]) and version != entry[0]:
                     self._report.cache_bytes -= self._entries.pop(channel)[1]
 
     async def load(self, batches: Sequence[ChannelBatch]) -> dict[str, LoadedChannel]:

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import os
+import random
 import signal
 import socket
 import sys
@@ -30,6 +31,7 @@ class Worker:
         self._rounds = Rounds(self._queue, settings, model, report)
         self._heartbeat = Heartbeat(settings, report, model.fingerprint, self._wake_from_afar)
         self._ready: set[Place] = set()
+        self._running: dict[asyncio.Task[None], tuple[list[Place], float]] = {}
         self._woken = asyncio.Event()
         self._loop: asyncio.AbstractEventLoop | None = None
         self._stopping = False
@@ -71,18 +73,31 @@ class Worker:
                 if heartbeat.fault:
                     raise heartbeat.fault
                 self._woken.clear()
-                places, self._ready = list(self._ready & heartbeat.held), set()
                 await self._queue.sweep(heartbeat.held)
                 await self._rounds.tidy()
-                if places:
-                    heartbeat.round_began = monotonic()
-                    await self._round(places)
-                    heartbeat.round_began = inf
-                if not self._ready:
-                    await self._woken.wait()
+                self._start_rounds(heartbeat.held)
+                await self._woken.wait()
         finally:
+            await asyncio.gather(*self._running, return_exceptions=True)
             await listener.close()
             await asyncio.to_thread(heartbeat.stop)
+
+    def _start_rounds(self, held: frozenset[Place]) -> None:
+        """Two run at once, on different partitions, so that the model works on one while Redis commits the other."""
+        for task in [task for task in self._running if task.done()]:
+            del self._running[task]
+            task.result()
+        self._ready &= held
+        free = list(self._ready.difference(*(places for places, _ in self._running.values())))
+        random.shuffle(free)
+        share = (len(held) + 1) // 2
+        while free and len(self._running) < 2:
+            places, free = free[:share], free[share:]
+            self._ready.difference_update(places)
+            task = asyncio.create_task(self._round(places))
+            task.add_done_callback(lambda _: self._woken.set())
+            self._running[task] = places, monotonic()
+        self._heartbeat.round_began = min((began for _, began in self._running.values()), default=inf)
 
     async def _round(self, places: list[Place]) -> None:
         try:
@@ -94,7 +109,6 @@ class Worker:
                 await self._round([place])
         else:
             self._ready |= more
-        await asyncio.sleep(0)  # on the in-memory store nothing else yields
 
     def _wake(self, places: list[Place]) -> None:
         self._ready.update(places)
@@ -113,6 +127,7 @@ def run_worker(settings: WorkerSettings, model: Model[Any]) -> None:
         signal.signal(number, lambda *_: worker.stop())
     # Full collections would otherwise walk all of torch, in the middle of some round.
     gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
     _run(worker, model)
 
 
@@ -145,10 +160,6 @@ def _run(worker: Worker, model: Model[Any]) -> None:
     # Its matrices are small, so more threads only contend. More workers are the way to use more cores.
     if model.device == "cpu" and (torch := sys.modules.get("torch")):
         torch.set_num_threads(1)
-    try:
-        from uvloop import new_event_loop
-    except ImportError:
-        asyncio.run(worker.run())
-    else:
-        with asyncio.Runner(loop_factory=new_event_loop) as runner:
-            runner.run(worker.run())
+    import uvloop  # Windows has none, and loads this module for its settings
+
+    uvloop.run(worker.run())

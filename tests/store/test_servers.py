@@ -61,7 +61,7 @@ async def test_calls_made_together_share_a_trip_and_each_gets_its_own_reply(sing
     calls[1].cancel()
     zero, _, two, failed, four = await asyncio.gather(*calls, return_exceptions=True)
     assert (zero, two, type(failed), four) == (b"0", b"2", UnavailableError, b"4")
-    assert client.info("stats")["total_connections_received"] == before + 1, "the first goes alone"
+    assert client.info("stats")["total_connections_received"] == before
     await database.close()
 
 

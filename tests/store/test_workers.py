@@ -39,13 +39,24 @@ def on_all_servers(deployment, pattern):
     return [(server.client, key) for server in deployment.primaries() for key in server.client.scan_iter(pattern)]
 
 
-async def test_one_call_of_the_model_serves_the_channels_of_all_partitions(waiting):
+async def test_two_rounds_serve_all_partitions_and_the_first_is_committed_while_the_model_has_the_second(waiting):
     names = [f"room{number}" for number in range(32)]
     for name in names:
         await waiting.post(*conversation(3), channel=name, wait=0)
-    waiting.start_worker(model := Watched())
-    await waiting.health_where(lambda health: not health.backlog)
-    assert model.batches == [[3] * 32]
+    released = threading.Event()
+
+    class HeldNearTheEnd(Watched):
+        def assign(self, jobs):
+            if sum(map(len, self.batches)) + len(jobs) == len(names):
+                released.wait(PATIENCE)
+            return super().assign(jobs)
+
+    model = HeldNearTheEnd()
+    waiting.start_worker(model, lease_seconds=1)
+    await waiting.health_where(lambda health: 0 < health.backlog < 96)
+    released.set()
+    health = await waiting.health_where(lambda health: health.workers and health.workers[0].messages == 96)
+    assert sum(health.workers[0].batch_size.counts) == 2
 
 
 async def test_a_flooding_channel_starves_no_other(deployment):
@@ -55,7 +66,7 @@ async def test_a_flooding_channel_starves_no_other(deployment):
         chat.start_worker(model := Watched())
         await chat.get("199", "flood")
     assert model.batches[0] == [8]
-    assert sorted(model.batches[1]) == [1, 8]
+    assert 1 in model.batches[1] + model.batches[2]
 
 
 async def test_a_worker_that_remembers_nothing_gives_the_same_parents(waiting):
@@ -86,7 +97,7 @@ async def test_the_size_of_a_round_counts_its_messages_and_its_changes(chat):
     assert health.workers[0].batch_size.sum == 5
 
 
-async def test_a_worker_on_a_gpu_takes_thousands_of_channels_in_one_round(single, monkeypatch):
+async def test_a_worker_on_a_gpu_takes_thousands_of_channels_in_two_rounds(single, monkeypatch):
     monkeypatch.setattr(states, "_COLD_SECONDS", PATIENCE)
     single.flush()
     async with open_chat(single.url, worker=False, lease_seconds=PATIENCE) as chat:
@@ -96,7 +107,7 @@ async def test_a_worker_on_a_gpu_takes_thousands_of_channels_in_one_round(single
         model.device = "cuda"
         chat.start_worker(model)
         await chat.health_where(lambda health: not health.backlog)
-    assert model.batches == [[1] * 2000]
+    assert (len(model.batches), sum(map(sum, model.batches))) == (2, 2000)
 
 
 async def test_stored_model_state_stays_bounded(real_chat, deployment):

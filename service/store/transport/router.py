@@ -32,32 +32,22 @@ class Router:
         self.replicas = ReplicaWait(self.topology, replicas)
         self._address, self._barrier = address, barrier
         self._warned = -inf
-        self._idle = True
-        self._next_trips: dict[Node, tuple[list[Call], asyncio.Task[list[Any]]]] = {}
+        self._gathering: dict[Node, tuple[list[tuple[Call, asyncio.Future[Any]]], asyncio.Task[None]]] = {}
 
     async def run(self, call: Call) -> Any:
         return (await self.run_all([call]))[0]
 
     async def run_together(self, call: Call) -> Any:
-        """For small calls: those made to a server in one turn of the event loop share a round trip and a disk sync."""
-        if self._idle:
-            # A lone call would only pay for the gathering.
-            self._idle = False
-            try:
-                return await self.run(call)
-            finally:
-                self._idle = True
+        """For small calls: those that come while a trip to their server is under way share the next, and its sync."""
         try:
             node = await self.topology.primary(call.place.slot)
         except FAILURES:
             return await self.run(call)
-        if node not in self._next_trips:
-            self._next_trips[node] = [], asyncio.create_task(self._make_trip(node))
-        calls, trip = self._next_trips[node]
-        index = len(calls)
-        calls.append(call)
-        reply = (await asyncio.shield(trip))[index]
-        if isinstance(reply, StoreError):
+        if node not in self._gathering:
+            self._gathering[node] = [], asyncio.create_task(self._make_trips(node))
+        answer = asyncio.get_running_loop().create_future()
+        self._gathering[node][0].append((call, answer))
+        if isinstance(reply := await answer, Exception):
             raise reply
         return reply
 
@@ -107,9 +97,18 @@ class Router:
             cure = "have its servers announce the names on their certificates, or add ?ssl_check_hostname=false"
         return UnavailableError(f"Redis at {describe(self._address.seeds[0])} is unavailable ({reason}); {cure}")
 
-    async def _make_trip(self, node: Node) -> list[Any]:
-        calls, _ = self._next_trips.pop(node)
-        return await self.try_all(calls)
+    async def _make_trips(self, node: Node) -> None:
+        waiting, _ = self._gathering[node]
+        while trip := waiting[:]:
+            waiting.clear()
+            try:
+                replies = await self.try_all([call for call, _ in trip])
+            except Exception as error:
+                replies = [error] * len(trip)
+            for (_, answer), reply in zip(trip, replies, strict=True):
+                if not answer.cancelled():
+                    answer.set_result(reply)
+        del self._gathering[node]
 
     async def _attempt(self, calls: Sequence[Call]) -> list[Any]:
         shares: dict[Node, list[int]] = defaultdict(list)
