@@ -15,6 +15,7 @@ COMMANDS = (
     "worker",
     "split",
     "digest",
+    "questions",
     "replay",
     "review",
     "hook",

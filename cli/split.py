@@ -3,6 +3,7 @@
 import gc
 import sys
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Annotated
 
 from typer import Option
@@ -17,8 +18,7 @@ from ..offline.scorecard import Scorecard
 from ..offline.splitting import untangle, without_hints
 from ..review.reviewer import load_reviewer
 from ..schema import Period
-from ..threads.questions.rules import open_questions
-from ..threads.summary import summarise
+from ..threads.local import LocalChat
 from . import reading
 from .review import (
     LlmBudgetFlag,
@@ -91,9 +91,9 @@ def split(
         ):
             say(f"warning: no message lies in that period; the last is of {archive.end:%Y-%m-%d}")
         title = "Threads" if anonymizer else archive.name
-        with open_output(output) as out:
+        with open_output(output) as out, TemporaryFile() as file:
             write = write_unanswered if unanswered else write_all
-            write(messages, chosen, out, title, Selection(summarise, open_questions, period))
+            write(messages, chosen, out, title, Selection(LocalChat(model, file), period))
     if scorecard:
         print(scorecard.report(), file=sys.stderr)
     if output and sys.stderr.isatty():

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, TypedDict
 from uuid import uuid4
 
-from ..schema import Kind, Message
+from ..schema import Kind, MarkSource, Message, Outcome
 
 
 class Fields(TypedDict, total=False):
@@ -25,6 +25,17 @@ class Fields(TypedDict, total=False):
     bot: bool
     url: str | None
     metadata: dict[str, Any] | None
+
+
+class MarkFields(TypedDict, total=False):
+    """The fields of `MarkChange`, as keywords."""
+
+    outcome: Outcome | None
+    answer_ids: list[str]
+    title: str
+    question: bool
+    reopen: bool
+    source: MarkSource
 
 
 def one(message: Message) -> bytes:

@@ -1,10 +1,13 @@
 """Every HTTP route, described once for both clients."""
 
+import json
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from os import PathLike
 from pathlib import Path
 from typing import Literal, Unpack
+
+from pydantic import TypeAdapter
 
 from ..schema import (
     Channel,
@@ -14,9 +17,14 @@ from ..schema import (
     Digest,
     Erased,
     Imported,
+    MarkSource,
     Message,
     MessagePage,
+    NoQuestion,
     Origins,
+    Outcome,
+    Question,
+    QuestionPage,
     SimilarThreads,
     Status,
     StoredBatch,
@@ -34,6 +42,7 @@ from .calls import ApiRequest, Pages, listing, path, read_as, route
 Order = Literal["asc", "desc"]
 Span = timedelta | str | float
 _STORED = read_as(StoredMessage)
+_MARKED = TypeAdapter[Question | NoQuestion](Question | NoQuestion)
 _LONGEST_QUERY = 2000
 """Characters of a text that are sent in a URL. Percent-encoding may make each twelve bytes."""
 
@@ -65,6 +74,20 @@ def _threads(channel: str, unanswered: bool, **query: object) -> ApiRequest[Thre
 
 def _thread(channel: str, id: str | int, **query: object) -> ApiRequest[ThreadDetail]:
     return ApiRequest("GET", path("channels", channel, "threads", id), read_as(ThreadDetail), query)
+
+
+def _within(channel: str | None, name: str) -> str:
+    """A route of one channel, or its twin across channels."""
+    return path(name) if channel is None else path("channels", channel, name)
+
+
+def _questions(channel: str | None, outcome: str | Iterable[str], **query: object) -> ApiRequest[QuestionPage]:
+    query["outcome"] = (outcome if isinstance(outcome, str) else ",".join(outcome)) or None
+    return ApiRequest("GET", _within(channel, "questions"), read_as(QuestionPage), query)
+
+
+def _question(content: bytes) -> Question | None:
+    return found if isinstance(found := _MARKED.validate_json(content), Question) else None
 
 
 def _message_path(channel: str, id: str | int, *rest: str) -> str:
@@ -211,23 +234,51 @@ class Routes:
     @route
     def questions(
         self,
-        channel: str,
+        channel: str | None = None,
         *,
+        prefix: str | None = None,
         open: bool = True,
+        outcome: Outcome | Iterable[Outcome] = (),
         since: When | None = None,
         until: When | None = None,
         after: str | None = None,
         limit: int | None = None,
-    ) -> ApiRequest[MessagePage]:
-        """One page of the questions that nobody has taken up, or with `open=False` of all questions."""
-        return _messages(channel, "questions", open=open, since=since, until=until, after=after, limit=limit)
+    ) -> ApiRequest[QuestionPage]:
+        """One page of the questions that nobody has taken up, of those with an `outcome`, or with `open=False` of all.
+
+        With no channel, they come from every one whose name starts with `prefix`.
+        """
+        return _questions(channel, outcome, prefix=prefix, open=open, since=since, until=until, after=after, limit=limit)
 
     @listing
     def iter_questions(
-        self, channel: str, *, open: bool = True, since: When | None = None, until: When | None = None
-    ) -> Pages[StoredMessage]:
-        """Every such question."""
-        return Pages(_messages(channel, "questions", open=open, since=since, until=until), lambda page: page.messages)
+        self,
+        channel: str | None = None,
+        *,
+        prefix: str | None = None,
+        open: bool = True,
+        outcome: Outcome | Iterable[Outcome] = (),
+        since: When | None = None,
+        until: When | None = None,
+    ) -> Pages[Question]:
+        """Every such question, newest first."""
+        call = _questions(channel, outcome, prefix=prefix, open=open, since=since, until=until, limit=500)
+        return Pages(call, lambda page: page.messages)
+
+    @route
+    def mark_question(
+        self, channel: str, id: str | int, **change: Unpack[bodies.MarkFields]
+    ) -> ApiRequest[Question | None]:
+        """Overrules the model. `outcome=None` says that the message is no question, and then the answer is `None`."""
+        content = json.dumps(change).encode()
+        return ApiRequest("PATCH", path("channels", channel, "questions", id), _question, content=content)
+
+    @route
+    def unmark_question(
+        self, channel: str, id: str | int, *, source: MarkSource = "correction"
+    ) -> ApiRequest[Question | None]:
+        """Takes a mark back."""
+        return ApiRequest("DELETE", path("channels", channel, "questions", id, "mark"), _question, {"source": source})
 
     @route
     def similar(
@@ -239,11 +290,34 @@ class Routes:
 
     @route
     def digest(
-        self, channel: str, *, since: When | None = None, until: When | None = None, limit: int | None = None
+        self,
+        channel: str | None = None,
+        *,
+        prefix: str | None = None,
+        since: When | None = None,
+        until: When | None = None,
+        limit: int | None = None,
+        anonymize: bool = False,
     ) -> ApiRequest[Digest]:
-        """A period's main threads, its open questions, who helped, and the median wait for a reply."""
-        query = {"since": since, "until": until, "limit": limit}
-        return ApiRequest("GET", path("channels", channel, "digest"), read_as(Digest), query)
+        """A period's main threads, its questions, and who helped. With no channel, one digest of all with `prefix`."""
+        query = {"prefix": prefix, "since": since, "until": until, "limit": limit, "anonymize": anonymize or None}
+        return ApiRequest("GET", _within(channel, "digest"), read_as(Digest), query, slow=True)
+
+    @route
+    def digest_report(
+        self,
+        channel: str | None = None,
+        *,
+        format: Literal["text", "markdown", "html"] = "text",
+        prefix: str | None = None,
+        since: When | None = None,
+        until: When | None = None,
+        limit: int | None = None,
+        anonymize: bool = False,
+    ) -> ApiRequest[str]:
+        """The same, as `unbraid digest` writes it."""
+        query = {"prefix": prefix, "since": since, "until": until, "limit": limit, "anonymize": anonymize or None}
+        return ApiRequest("GET", _within(channel, "digest"), bytes.decode, query | {"format": format}, slow=True)
 
     @route
     def export(self, channel: str) -> ApiRequest[list[StoredMessage]]:

@@ -14,14 +14,16 @@ from .answers import (
 from .digest import ActivityBucket, Digest, DigestThread, Helper
 from .errors import UnbraidError
 from .event import Event
+from .mark import Mark, MarkChange, MarkSource, Outcome
 from .message import DOUBTFUL, Alternative, Assignment, Kind, Message, Notice, StoredMessage
-from .pages import Channel, ChannelPage, Context, MessagePage, SimilarThreads, ThreadPage
+from .pages import Channel, ChannelPage, Context, MessagePage, QuestionPage, SimilarThreads, ThreadPage
 from .period import Period, TimeError, When, parse_span, parse_time
-from .question import JudgedBy, Outcome, Question
+from .question import OUTCOMES, JudgedBy, NoQuestion, Question
 from .thread import SimilarThread, Thread, ThreadDetail
 
 __all__ = [
     "DOUBTFUL",
+    "OUTCOMES",
     "ActivityBucket",
     "Alternative",
     "Assignment",
@@ -38,14 +40,19 @@ __all__ = [
     "ImportedChannel",
     "JudgedBy",
     "Kind",
+    "Mark",
+    "MarkChange",
+    "MarkSource",
     "Message",
     "MessagePage",
+    "NoQuestion",
     "Notice",
     "Origins",
     "Outcome",
     "Period",
     "Problem",
     "Question",
+    "QuestionPage",
     "SimilarThread",
     "SimilarThreads",
     "Status",

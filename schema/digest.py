@@ -1,16 +1,20 @@
-"""What happened in a channel over a period."""
+"""What happened in a channel, or in many, over a period."""
 
 from datetime import datetime
 
 from pydantic import BaseModel, Field
 
+from .mark import Outcome
 from .message import StoredMessage
+from .question import Question
 from .thread import Thread
 
 
 class DigestThread(Thread):
-    opening: StoredMessage = Field(description="The first message that says what it is about.")
-    answer: StoredMessage | None = Field(description="The message that best answers it, if it is a question.")
+    channel: str
+    opening: StoredMessage = Field(description="The message that says what it is about.")
+    asked: Question | None = Field(description="Its first question.")
+    answer: StoredMessage | None = Field(description="The best answer to that.")
     summary: str | None = Field(default=None, description="Two lines by a language model, where one was asked.")
 
 
@@ -31,11 +35,14 @@ class Digest(BaseModel):
     messages: int = Field(description="How many the period has, without system lines and deleted messages.")
     people: int = Field(description="How many wrote them.")
     thread_count: int = Field(description="How many threads they are in.")
-    question_count: int = Field(description="How many of the period's new threads are questions.")
-    open_question_count: int = Field(description="How many questions are open. `open_questions` may list fewer.")
+    question_count: int = Field(description="How many questions were asked in the period.")
+    outcomes: dict[Outcome, int] = Field(description="How many of those came to each outcome.")
+    open_question_count: int = Field(description="How many are `ignored`. `open_questions` may list fewer.")
     threads: list[DigestThread] = Field(description="The main threads, the liveliest first.")
-    open_questions: list[StoredMessage] = Field(description="Newest first.")
+    open_questions: list[Question] = Field(description="Newest first.")
     helpers: list[Helper] = Field(description="Who answered most, first.")
-    median_wait_seconds: float | None = Field(description="From a question to its first reply, of those that got one.")
+    median_wait_seconds: float | None = Field(
+        description="From a question to its first reply. An `ignored` one counts as endless, so `null` if half are."
+    )
     activity: list[ActivityBucket] = Field(description="Messages in equal steps of time, empty steps too.")
     activity_step_seconds: int

@@ -1,16 +1,20 @@
 """A message as it is posted, the decision about it, and the two together as they are stored."""
 
 from datetime import datetime
+from operator import not_
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
 from .fields import Id, Name, Text, Timestamp
+from .mark import Mark
 
 Kind = Literal["message", "action", "system"]
 
 DOUBTFUL = 0.6
-"""A link with a confidence below this is shown as a guess, and does not settle a question."""
+"""A link with a confidence below this is shown as a guess."""
+
+_MARKS = "What a person and a review have said of it as a question. Absent where there are none."
 
 
 class Message(BaseModel):
@@ -31,6 +35,7 @@ class Message(BaseModel):
     bot: StrictBool = Field(default=False, description="Written by a program.")
     url: Text | None = Field(default=None, description="A link to the message on its platform.")
     metadata: dict[str, Any] | None = Field(default=None, description="Stored and returned untouched.")
+    marks: tuple[Mark, ...] = Field(default=(), max_length=2, exclude_if=not_, description=_MARKS)
 
     @property
     def person(self) -> str:
@@ -82,6 +87,7 @@ class StoredMessage(BaseModel):
     bot: bool = False
     url: str | None = None
     metadata: dict[str, Any] | None = None
+    marks: tuple[Mark, ...] = Field(default=(), max_length=2, exclude_if=not_, description=_MARKS)
     deleted: bool = False
     status: Literal["assigned", "pending"]
     parent_id: str | None = Field(default=None, description="`null` where the message starts a thread.")

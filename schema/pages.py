@@ -3,6 +3,7 @@
 from pydantic import BaseModel
 
 from .message import StoredMessage
+from .question import Question
 from .thread import SimilarThread, Thread
 
 
@@ -18,6 +19,11 @@ class ChannelPage(BaseModel):
 
 class MessagePage(BaseModel):
     messages: list[StoredMessage]
+    next: str | None
+
+
+class QuestionPage(BaseModel):
+    messages: list[Question]
     next: str | None
 
 

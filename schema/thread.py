@@ -14,14 +14,12 @@ class Thread(BaseModel):
     participants: list[str]
     started_at: datetime
     updated_at: datetime
-    question: bool = Field(default=False, description="It opens with a request for help. A judgement.")
-    answered: bool = Field(default=False, description="Someone other than the asker or a bot has followed up.")
-    possibly_answered: bool = Field(default=False, description="Its only such follow-ups are doubtful guesses.")
-    first_reply_at: datetime | None = Field(
-        default=None, description="When someone other than the asker or a bot first followed up."
-    )
-    answer_id: str | None = Field(default=None, description="The message that best answers it.")
-    resolved: bool = False
+    question: bool = Field(default=False, description="It holds a question.")
+    answered: bool = Field(default=False, description="It holds a question, and none that is `ignored`.")
+    possibly_answered: bool = Field(default=False, description="Others wrote in it after its `ignored` question.")
+    first_reply_at: datetime | None = Field(default=None, description="When its first question was taken up.")
+    answer_id: str | None = Field(default=None, description="The best answer to its first question.")
+    resolved: bool = Field(default=False, description="A person said so, and no later question is `ignored`.")
     url: str | None = Field(default=None, description="The link of its first message.")
     merged_into: str | None = Field(default=None, description="Set once a correction has merged it away.")
 

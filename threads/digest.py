@@ -1,94 +1,118 @@
-"""The figures of a period: its main threads, who helped, the wait for a reply, and its activity."""
+"""The figures of a period: its main threads, its questions, who helped, the wait for a reply, and its activity."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from heapq import nlargest
-from math import sqrt
+from math import inf, sqrt
 from statistics import median
 
-from ..schema import ActivityBucket, Digest, DigestThread, Helper, Period, StoredMessage
-from .index import ChannelIndex, IndexEntry, ThreadFacts
+from ..schema import OUTCOMES, ActivityBucket, Digest, DigestThread, Helper, Outcome, Period, StoredMessage
+from .questions.listing import all_records, describe, describe_found, newest
+from .questions.records import QuestionRecord
+from .questions.source import QuestionSource
+from .text import telling_title
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86_400
 _STEPS = (_MINUTE, 5 * _MINUTE, 15 * _MINUTE, _HOUR, 3 * _HOUR, 6 * _HOUR, _DAY, 7 * _DAY, 28 * _DAY)
-_BUCKETS, _HELPERS = 60, 10
-_A_MONDAY = datetime(1, 1, 1, tzinfo=UTC)
+_BUCKETS, _HELPERS, _OPEN_QUESTIONS = 60, 10, 50
+_A_MONDAY, _ONE_MINUTE = datetime(1, 1, 1, tzinfo=UTC), timedelta(minutes=1)
+_ALWAYS = Period()
 
 
-class PeriodTally:
-    """Takes a period's messages in batches, newest first."""
+async def make_digest(sources: Sequence[QuestionSource], *, period: Period = _ALWAYS, limit: int = 10) -> Digest:
+    """One digest of all these channels. `limit` is the number of main threads. Each message is read once."""
+    tally = _Tally()
+    for source in sources:
+        async for messages in source.scan(period):
+            tally.add_messages(source, [message for message in messages if message.is_speech])
+        async for records in all_records(source, period):
+            replies = await source.messages([seq for record in records for seq in {*record.helpers, *record.answers[:1]}])
+            tally.add_questions(records, {message.seq: message for message in replies if message.is_speech})
+    threads = [thread for source, key in tally.main_threads(limit) if (thread := await _main_thread(source, key))]
+    waiting = await newest(sources, ["ignored"], period, _OPEN_QUESTIONS, None)
+    step, activity = _activity(tally.minutes)
+    wait = median(tally.waits or [inf])
+    return Digest(
+        since=min(tally.ends, default=None),
+        until=max(tally.ends, default=None),
+        messages=tally.minutes.total(),
+        people=len(tally.names),
+        thread_count=len(tally.voices),
+        question_count=tally.outcomes.total(),
+        outcomes={outcome: tally.outcomes[outcome] for outcome in OUTCOMES},
+        open_question_count=tally.outcomes["ignored"],
+        threads=threads,
+        open_questions=await describe_found(waiting),
+        helpers=tally.helpers(),
+        median_wait_seconds=wait if wait < inf else None,
+        activity=activity,
+        activity_step_seconds=step,
+    )
 
-    def __init__(self, index: ChannelIndex, period: Period) -> None:
-        self.open_questions: list[int] = []
-        self._index, self._period = index, period
-        self._minutes: Counter[int] = Counter()
-        self._ends: list[datetime] = []
-        self._names: dict[str, str] = {}
-        """Each person's latest name."""
-        self._people: set[str] = set()
-        self._voices: dict[str, Counter[str]] = defaultdict(Counter)
-        self._waits: list[float] = []
+
+class _Tally:
+    def __init__(self) -> None:
+        self.minutes: Counter[int] = Counter()
+        self.ends: list[datetime] = []
+        self.names: dict[str, str] = {}
+        """The latest name of each person who wrote in the period."""
+        self.voices: dict[tuple[QuestionSource, str], dict[str, int]] = defaultdict(dict)
+        self.outcomes: Counter[Outcome] = Counter()
+        self.waits: list[float] = []
         self._answers: Counter[str] = Counter()
-        self._replied: Counter[str] = Counter()
-        self._questions = 0
+        self._replies: Counter[str] = Counter()
+        self._helper_names: dict[str, str] = {}
 
-    def add(self, batch: list[tuple[int, IndexEntry]], facts: Mapping[str, ThreadFacts]) -> None:
-        for seq, entry in batch:
-            known = facts.get(entry.thread_id)
-            if known and entry.thread_id not in self._voices and known.is_question:
-                self._add_question(entry.thread_id, known)
-            if known and seq in known.open_questions:
-                self.open_questions.append(seq)
-            self._minutes[(entry.timestamp - _A_MONDAY) // timedelta(minutes=1)] += 1
-            self._voices[entry.thread_id][entry.person] += not entry.bot
-            self._names[entry.person] = entry.author if entry.person not in self._people else self._names[entry.person]
-            self._people.add(entry.person)
-        if moments := [*self._ends, *(entry.timestamp for _, entry in batch)]:
-            self._ends = [min(moments), max(moments)]
+    def add_messages(self, source: QuestionSource, messages: list[StoredMessage]) -> None:
+        for message in messages:
+            person, voices = message.person, self.voices[source, str(message.thread_id)]
+            self.minutes[(message.timestamp - _A_MONDAY) // _ONE_MINUTE] += 1
+            voices[person] = voices.get(person, 0) + (not message.bot)
+            self.names[person] = message.author
+        if moments := [*self.ends, *(message.timestamp for message in messages)]:
+            self.ends = [min(moments), max(moments)]
 
-    def main_threads(self, count: int) -> list[str]:
+    def add_questions(self, records: list[QuestionRecord], replies: dict[int, StoredMessage]) -> None:
+        """A question counts in the period in which it was asked, whenever its replies came."""
+        for record in records:
+            self.outcomes[record.outcome] += 1
+            if record.waiting:
+                self.waits.append(inf)
+            elif record.replied_at:
+                self.waits.append(max((record.replied_at - record.timestamp).total_seconds(), 0))
+            helpers = {each.person: each.author for seq in record.helpers if (each := replies.get(seq))}
+            self._replies.update(helpers.keys())
+            self._helper_names.update(helpers)
+            answer = replies.get(record.answers[0]) if record.answers else None
+            if answer and answer.person in helpers:
+                self._answers[answer.person] += 1
+
+    def main_threads(self, count: int) -> list[tuple[QuestionSource, str]]:
         """Many voices count for more than one that goes on and on. Where people talk, a lone message is left out."""
-        talks = [key for key, voices in self._voices.items() if voices.total() > 1] or self._voices
-        return nlargest(count, talks, key=lambda key: sum(map(sqrt, self._voices[key].values())))
+        talks = [key for key, voices in self.voices.items() if sum(voices.values()) > 1] or list(self.voices)
+        return nlargest(count, reversed(talks), key=lambda key: sum(map(sqrt, self.voices[key].values())))
 
-    def digest(self, threads: list[DigestThread], open_questions: list[StoredMessage]) -> Digest:
-        helpers = nlargest(_HELPERS, self._replied, key=lambda person: (self._answers[person], self._replied[person]))
-        step, activity = _activity(self._minutes)
-        return Digest(
-            since=min(self._ends, default=None),
-            until=max(self._ends, default=None),
-            messages=self._minutes.total(),
-            people=len(self._people),
-            thread_count=len(self._voices),
-            question_count=self._questions,
-            open_question_count=len(self.open_questions),
-            threads=threads,
-            open_questions=open_questions,
-            helpers=[
-                Helper(author=self._names[person], answers=self._answers[person], threads=self._replied[person])
-                for person in helpers
-            ],
-            median_wait_seconds=median(self._waits) if self._waits else None,
-            activity=activity,
-            activity_step_seconds=step,
-        )
+    def helpers(self) -> list[Helper]:
+        names = self._helper_names | self.names
+        best = nlargest(_HELPERS, self._replies, key=lambda person: (self._answers[person], self._replies[person]))
+        return [Helper(author=names[each], answers=self._answers[each], threads=self._replies[each]) for each in best]
 
-    def _add_question(self, thread_id: str, facts: ThreadFacts) -> None:
-        """It counts in the period in which it was asked, whenever its replies came."""
-        entries, thread = self._index.entries, self._index.threads.get(thread_id)
-        if thread is None or (first := entries[thread.seqs[0]]).timestamp not in self._period:
-            return
-        self._questions += 1
-        if facts.wait_seconds is not None:
-            self._waits.append(facts.wait_seconds)
-        replies: Iterable[IndexEntry] = map(entries.__getitem__, thread.seqs)
-        others = {each.person: each.author for each in replies if not each.bot and each.person != first.person}
-        self._replied.update(others.keys())
-        for person, name in others.items():
-            self._names.setdefault(person, name)
-        if answer := entries.get(facts.answer or 0):
-            self._answers[answer.person] += 1
+
+async def _main_thread(source: QuestionSource, thread_id: str) -> DigestThread | None:
+    if (found := await source.opening(thread_id)) is None:
+        return None
+    thread, said = found.thread, [message for message in found.messages if message.is_speech]
+    asked = next(iter(await describe(source, [found.question] if found.question else [])), None)
+    # The title stands over the name of whoever wrote its words.
+    telling = [(message, title) for message in said if (title := telling_title(message))]
+    openings = [message for message, title in telling if title == thread.title] + [message for message, _ in telling]
+    if asked and asked.title == thread.title:
+        openings = await source.messages([asked.seq])
+    if not (opening := next(iter(openings or said), None)):
+        return None
+    answer = asked.answer if asked else None
+    return DigestThread(**dict(thread), channel=source.channel, opening=opening, asked=asked, answer=answer)
 
 
 def _activity(minutes: Counter[int]) -> tuple[int, list[ActivityBucket]]:

@@ -1,9 +1,11 @@
-"""Digests as text, Markdown, HTML or JSON. What people wrote stays text in each."""
+"""Digests and lists of questions, for people and for programs. What people wrote stays text in each."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
+from functools import cache
 from pathlib import Path
+from typing import Any, TextIO
 from urllib.parse import quote
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
@@ -11,16 +13,29 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoes
 from ..formats.dates.clock import UNDATED
 from ..formats.writers.controls import escaped, one_line
 from ..formats.writers.markdown import literal
+from ..formats.writers.results import Format, write_json
+from ..formats.writers.table import write_table
 from ..formats.writers.wording import count
-from ..schema import Digest, DigestThread, StoredMessage
+from ..schema import Digest, DigestThread, Question
 from .text import excerpt, title_of
 
-_TEMPLATES = {"text": "digest.txt", "markdown": "digest.md", "html": "digest.html"}
+_ENDINGS = {"text": "txt", "markdown": "md", "html": "html"}
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 _LONGEST_HEADING = 150
 _UNITS = (("week", 604_800), ("day", 86_400), ("hour", 3600), ("minute", 60))
 
-FORMATS = (*_TEMPLATES, "json")
+_COLUMNS = (
+    "channel", "id", "timestamp", "author", "title", "question", "outcome", "answer", "answer_author", "confirmation",
+    "url", "answer_url", "thread_id", "judged_by",
+)  # fmt: skip
+
+FORMATS = (*_ENDINGS, "json")
+QUESTION_FORMATS = (*FORMATS, "jsonl", "csv")
+
+
+def name_of_many(prefix: str) -> str:
+    """What one digest of many channels is called."""
+    return f"{prefix}*" if prefix else "All channels"
 
 
 def render(digests: Mapping[str, Digest], form: str) -> str:
@@ -28,23 +43,46 @@ def render(digests: Mapping[str, Digest], form: str) -> str:
     if form == "json":
         channels = {name: digest.model_dump(mode="json") for name, digest in digests.items()}
         return escaped(json.dumps({"channels": channels}, ensure_ascii=False, indent=2)) + "\n"
-    templates = Environment(
+    # A workspace's export holds many channels in which nothing was said that week.
+    lively = {name: digest for name, digest in digests.items() if digest.messages}
+    shown = sorted((lively or digests).items(), key=lambda item: -item[1].messages)
+    return templates().get_template(f"digest.{_ENDINGS[form]}").render(channels=shown)
+
+
+def write_questions(questions: Iterable[Question], form: str, out: TextIO) -> None:
+    """`form` is one of `QUESTION_FORMATS`."""
+    if form in _ENDINGS:
+        out.writelines(templates().get_template(f"questions.{_ENDINGS[form]}").generate(questions=questions))
+    elif form == "csv":
+        write_table(map(_row, questions), _COLUMNS, out)
+    else:
+        write_json((question.model_dump_json() for question in questions), Format(form), out)
+
+
+@cache
+def templates() -> Environment:
+    found = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=select_autoescape(),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers = (_dates, _figures, _link, _moment, _quoted, _sparkline, _state, _step, _wait, _heading, _opening)
-    templates.filters |= {helper.__name__[1:]: helper for helper in helpers} | {
-        "line": one_line,
-        "of": count,
-        "literal": literal,
+    helpers = (_asked, _dated, _dates, _figures, _heading, _link, _moment, _opening, _outcomes, _quoted, _sparkline)
+    found.filters |= {helper.__name__[1:]: helper for helper in (*helpers, _state, _step)}
+    found.filters |= {"line": one_line, "of": count, "literal": literal}
+    return found
+
+
+def _row(question: Question) -> dict[str, Any]:
+    answer, pointer = question.answer, question.answer or question.first_reply
+    return question.model_dump(mode="json", include=set(_COLUMNS) - {"answer", "confirmation"}) | {
+        "question": question.full_text,
+        "answer": question.answer_text,
+        "answer_author": answer and answer.author,
+        "confirmation": question.confirmation and question.confirmation.text,
+        "answer_url": pointer and pointer.url,
     }
-    # A workspace's export holds many channels in which nothing was said that week.
-    lively = {name: digest for name, digest in digests.items() if digest.messages}
-    shown = sorted((lively or digests).items(), key=lambda item: -item[1].messages)
-    return templates.get_template(_TEMPLATES[form]).render(channels=shown)
 
 
 def _day(moment: datetime) -> str:
@@ -53,6 +91,10 @@ def _day(moment: datetime) -> str:
 
 def _moment(moment: datetime) -> str:
     return f"{_day(moment)}, {moment:%H:%M}".lstrip(", ")
+
+
+def _dated(moment: datetime) -> str:
+    return f"{_day(moment)} {moment.year}, {moment:%H:%M}" if _day(moment) else _moment(moment)
 
 
 def _dates(digest: Digest) -> str:
@@ -75,6 +117,12 @@ def _figures(digest: Digest) -> list[tuple[str, str]]:
     ]
 
 
+def _outcomes(digest: Digest) -> str:
+    counts = ", ".join(f"{number:,} {name}" for name, number in digest.outcomes.items() if number or name != "dropped")
+    most_wait = digest.open_question_count > 0 and digest.median_wait_seconds is None
+    return f"{count(digest.question_count, 'question')}: {counts}." + " Half or more still wait for a reply." * most_wait
+
+
 def _wait(seconds: float) -> str:
     units = (("days", 86_400), ("h", 3600), ("min", 60))
     name, length = next((unit for unit in units if seconds >= 1.5 * unit[1]), ("s", 1))
@@ -92,26 +140,29 @@ def _sparkline(digest: Digest) -> str:
 
 
 def _state(thread: DigestThread) -> str:
-    if thread.resolved:
-        return "resolved"
-    if not thread.question:
-        return ""
-    return "answered" if thread.answered else "possibly answered" if thread.possibly_answered else "unanswered"
+    return "resolved" if thread.resolved else thread.asked.outcome if thread.asked else ""
 
 
-def _quoted(message: StoredMessage, length: int = 280) -> str:
-    return one_line(excerpt(message.text, length)) or "(no text)"
+def _quoted(text: str, length: int = 280) -> str:
+    return one_line(excerpt(text, length)) or "(no text)"
+
+
+def _asked(question: Question) -> str:
+    """Empty where the title says it all."""
+    text = _quoted(question.full_text, 400)
+    return "" if text == question.title else text
 
 
 def _heading(thread: DigestThread) -> str:
     """A title that was cut from a short opening is given whole, and not twice."""
-    text = _quoted(thread.opening)
+    text = _quoted(thread.opening.text)
     return text if len(text) <= _LONGEST_HEADING and title_of(text) == thread.title else thread.title
 
 
 def _opening(thread: DigestThread) -> str:
     """Empty where the heading says it all."""
-    text = _quoted(thread.opening)
+    opens = thread.asked and thread.asked.id == thread.opening.id
+    text = _quoted(thread.asked.full_text if thread.asked and opens else thread.opening.text)
     return "" if _heading(thread) == text else text
 
 

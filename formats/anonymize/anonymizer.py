@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from ...schema import Message, StoredMessage
+from ...schema import Mark, Message, StoredMessage
 from ...schema.unicode import normalize
 from ..merge.chats import ZONELESS
 from ..record import NOBODY
@@ -83,21 +83,22 @@ class Anonymizer:
         self._learn_parts(people)
 
     def message(self, message: StoredMessage) -> StoredMessage:
-        links = {name: self._id(getattr(message, name)) for name in ("reply_to", "in_thread", "parent_id", "thread_id")}
+        links = {name: self.message_id(getattr(message, name)) for name in ("reply_to", "in_thread", "parent_id", "thread_id")}
         # A join or a notice may name people who never wrote, with their hosts.
         text = "[notice]" if message.kind == "system" and message.text else self.text(message.text)
         alternatives = [
-            each.model_copy(update={"parent_id": self._id(each.parent_id), "thread_id": self._id(each.thread_id)})
+            each.model_copy(update={"parent_id": self.message_id(each.parent_id), "thread_id": self.message_id(each.thread_id)})
             for each in message.alternatives
         ]
         changes = {
             "channel": self.channel(message.channel),
-            "id": self._id(message.id),
+            "id": self.message_id(message.id),
             "author": self._author(message),
             "text": text,
             "mentions": list(map(self.name, message.mentions)),
             "addressees": list(map(self.name, message.addressees)),
             "alternatives": alternatives,
+            "marks": tuple(map(self._mark, message.marks)),
             "author_id": None,
             "url": None,
             "metadata": ZONELESS if message.metadata == ZONELESS else None,
@@ -106,7 +107,7 @@ class Anonymizer:
 
     def links(self, message: Message) -> Message:
         """With its native links as `message` gives them."""
-        return message.model_copy(update={name: self._id(getattr(message, name)) for name in ("reply_to", "in_thread")})
+        return message.model_copy(update={name: self.message_id(getattr(message, name)) for name in ("reply_to", "in_thread")})
 
     def name(self, name: str) -> str:
         """The pseudonym for a name or a platform's id."""
@@ -127,6 +128,9 @@ class Anonymizer:
                 parts += self._without_names(text[done : found.start()]), replacement
                 done = found.end()
         return "".join(parts) + self._without_names(text[done:])
+
+    def _mark(self, mark: Mark) -> Mark:
+        return mark.renamed(self.message_id).model_copy(update={"title": mark.title and self.text(mark.title)})
 
     def _next(self) -> str:
         self._count += 1
@@ -165,7 +169,7 @@ class Anonymizer:
         for word, pseudonym in firsts.items():
             self._phrases.setdefault((word,), pseudonym)
 
-    def _id(self, key: str | None) -> str | None:
+    def message_id(self, key: str | None) -> str | None:
         """A platform's id leads to the message, and so to its author."""
         if key is None or _RUNNING_NUMBER.fullmatch(key):
             return key

@@ -31,7 +31,7 @@ USUAL_NAMES = {
 }
 """The first that a file has wins. Case, spaces and punctuation do not count."""
 
-_DECIDED = ("parent_id", "thread_id", "source", "deleted")
+_DECIDED = ("parent_id", "thread_id", "source", "deleted", "marks")
 
 
 def key_of(name: str) -> str:

@@ -100,6 +100,7 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "metadata": _metadata,
 }
 _OWN_CONVERTERS = _CONVERTERS | dict.fromkeys(("id", "author_id", "reply_to", "in_thread"), as_text)
+_OWN_CONVERTERS["marks"] = lambda value: as_list(_embedded(value))
 """The ids that unbraid wrote are exact, even one such as "null"."""
 
 

@@ -5,13 +5,12 @@ from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from operator import attrgetter
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any, TextIO
 
 from ...schema import StoredMessage, Thread, UnbraidError
 from . import markdown, terminal
 from .controls import escaped
-from .conversations import Conversation, Conversations, Selection
+from .conversations import Conversation, Selection
 from .html import write_html
 from .table import write_table
 from .wording import possibly_answered
@@ -52,7 +51,7 @@ def choose_format(named: str | None, output: Path | None, *, for_a_person: bool)
         raise UnbraidError(f"{output} names no format; end it in {endings}, or pass --format") from None
 
 
-def _write_json(lines: Iterable[str], form: Format, out: TextIO) -> None:
+def write_json(lines: Iterable[str], form: Format, out: TextIO) -> None:
     if form is Format.jsonl:
         out.writelines(f"{escaped(line)}\n" for line in lines)
         return
@@ -79,17 +78,14 @@ def _write_page(messages: Iterable[StoredMessage], found: Iterable[Conversation]
 
 def write_all(messages: Iterable[StoredMessage], form: Format, out: TextIO, title: str, selection: Selection) -> None:
     if form in (Format.jsonl, Format.json):
-        _write_json((message.model_dump_json() for message in selection.within(messages)), form, out)
+        write_json((message.model_dump_json() for message in selection.within(messages)), form, out)
     elif form is Format.csv:
         rows = (message.model_dump(mode="json", include=_IN_TABLE) for message in selection.within(messages))
         write_table(rows, _COLUMNS, out)
+    elif form is Format.html:
+        _write_page(selection.within(map(selection.gatherer.add, messages)), selection.conversations(), out, title)
     else:
-        with TemporaryFile() as file:
-            gathered = Conversations(file, selection, questions=form is Format.html)
-            if form is Format.html:
-                _write_page(selection.within(map(gathered.add, messages)), gathered.of(()), out, title)
-            else:
-                (terminal if form is Format.text else markdown).write_threads(gathered.of(messages), out)
+        (terminal if form is Format.text else markdown).write_threads(selection.conversations(messages), out)
 
 
 def _question(thread: Thread, message: StoredMessage) -> dict[str, Any]:
@@ -100,17 +96,15 @@ def _question(thread: Thread, message: StoredMessage) -> dict[str, Any]:
 def write_unanswered(
     messages: Iterable[StoredMessage], form: Format, out: TextIO, title: str, selection: Selection
 ) -> None:
-    with TemporaryFile() as file:
-        gathered = Conversations(file, selection, questions=True)
-        waiting = (each for each in gathered.of(messages) if each.questions)
-        questions = ((each.thread, message) for each in waiting if each.thread for message in each.questions)
-        if form is Format.html:
-            kept = list(waiting)
-            shown = sorted((message for each in kept for message in each.messages), key=attrgetter("channel", "seq"))
-            _write_page(shown, kept, out, title)
-        elif form in (Format.jsonl, Format.json):
-            _write_json((json.dumps(_question(*pair), ensure_ascii=False) for pair in questions), form, out)
-        elif form is Format.csv:
-            write_table((_question(*pair) for pair in questions), _QUESTION_COLUMNS, out)
-        else:
-            (terminal if form is Format.text else markdown).write_questions(questions, out)
+    waiting = (each for each in selection.conversations(messages) if each.questions)
+    questions = ((each.thread, message) for each in waiting if each.thread for message in each.questions)
+    if form is Format.html:
+        kept = list(waiting)
+        shown = sorted((message for each in kept for message in each.messages), key=attrgetter("channel", "seq"))
+        _write_page(shown, kept, out, title)
+    elif form in (Format.jsonl, Format.json):
+        write_json((json.dumps(_question(*pair), ensure_ascii=False) for pair in questions), form, out)
+    elif form is Format.csv:
+        write_table((_question(*pair) for pair in questions), _QUESTION_COLUMNS, out)
+    else:
+        (terminal if form is Format.text else markdown).write_questions(questions, out)

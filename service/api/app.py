@@ -20,13 +20,14 @@ from .metrics import Metrics, TimeRequests
 from .origins import CheckOrigin, normalise_origin
 from .paths import MatchRawPath
 from .queries import IGNORED, NameIgnored
-from .routes import changing, feeds, importing, insights, operating, page, posting, reading
+from .routes import changing, feeds, importing, insights, operating, page, posting, questions, reading
 
 # Routes are tried in turn, so the busiest come first.
 _ROUTERS = (
     posting.router,
     reading.router,
     insights.router,
+    questions.router,
     changing.router,
     importing.router,
     feeds.router,

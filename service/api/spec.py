@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from ...schema import Event, Message, Problem
+from ...schema import Event, MarkChange, Message, Problem
 from ..settings import Settings
 from .bodies import Batch, Correction, Edit, ThreadChange
 from .problems import MEDIA_TYPE
@@ -82,7 +82,7 @@ def _statuses(path: str, method: str, operation: dict[str, Any]) -> list[int]:
 
 
 def _add_schemas(schemas: dict[str, Any], settings: Settings) -> None:
-    models = (Message, Batch, Correction, Edit, ThreadChange, Problem, Event)
+    models = (Message, Batch, Correction, Edit, ThreadChange, MarkChange, Problem, Event)
     _, found = models_json_schema([(model, "validation") for model in models], ref_template=_REFERENCE)
     schemas |= found["$defs"] | schemas
     for unused in ("HTTPValidationError", "ValidationError"):

@@ -1,7 +1,7 @@
 """One channel's part in a round: the operations that were fetched, and the writes that they come to."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -137,8 +137,16 @@ class WriteBatch:
             self.put_thread(row)
         for key, anchor in links.anchors.items() - batch.links.anchors.items():
             self.put(Table.ANCHORS, key, anchor)
+        if not batch.assigned:  # which tells the channel from one that an earlier release left unjudged
+            self.put(Table.META, "judged", 0)
         if done := batch.finished_posts():
             self.run("XDEL", Table.INBOX, *done)
+
+    def judge_again(self, seqs: Collection[int]) -> None:
+        """Flags changed messages. The questions on which they bear are judged anew."""
+        flags = [part for seq in seqs for part in (self.batch.now_ms, seq)]
+        for start in range(0, len(flags), _CHUNK):
+            self.run("ZADD", Table.UNJUDGED, "NX", *flags[start : start + _CHUNK])
 
     def put_state(self, rows: Mapping[str, bytes | None], fingerprint: str | None = None) -> None:
         """The changed rows of the model's state. With a `fingerprint`, they replace what is stored."""
@@ -187,8 +195,8 @@ class WriteBatch:
     def announce(self, kind: str, row: ThreadRow, message: StoredMessage | None) -> None:
         """Adds an event to the feed."""
         self._add_event(kind, message.seq if message else 0, row, "", dump([row.snapshot()]))
-        # An erasure makes any number of events at once, and says nothing of how well a reader keeps up.
-        if kind != "deleted":
+        # An erasure or a step of judging makes many events at once, and says nothing of how well a reader keeps up.
+        if kind not in ("deleted", "question"):
             self._frame_bytes += _FRAME_BYTES + (len(message.text) if message else 0)
 
     def announce_move(self, source: ThreadRow, target: ThreadRow, moved: Sequence[StoredMessage]) -> None:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from ...schema import MarkChange, MarkSource
 from . import scripts
 from .commits import CommitListener, Waiter
 from .database import WORK, Database, new_token
@@ -24,16 +25,17 @@ _ERRORS = {kind.status: kind for kind in (NotFoundError, ConflictError, InvalidE
 
 
 class Change(BaseModel):
-    kind: Literal["correct", "edit", "delete", "erase", "thread", "expire"]
+    kind: Literal["correct", "edit", "delete", "erase", "thread", "mark", "unmark", "expire"]
     target: str = ""
     """A message's id, a thread's, or an author."""
     text: str | None = None
     """The new text, or title."""
     parent_id: str | None = None
-    source: Literal["correction", "review"] = "correction"
+    source: MarkSource = "correction"
+    mark: MarkChange | None = None
     resolved: bool | None = None
     of_message: bool = False
-    """For `thread`: `target` names a message, and means the thread that it is in by then."""
+    """For `thread`: `target` names a message, and means the thread that it is in by then, up to that message."""
     keep: int = 0
     """For `expire`: how many messages to keep, of those older than `keep_ms`."""
     keep_ms: int = 0
@@ -42,7 +44,7 @@ class Change(BaseModel):
     @property
     def message_id(self) -> str:
         """The message that it changes, if it is one."""
-        return self.target if self.kind in ("correct", "edit", "delete") else ""
+        return self.target if self.kind in ("correct", "edit", "delete", "mark", "unmark") else ""
 
 
 class ChangeResult(BaseModel):

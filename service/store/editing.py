@@ -1,16 +1,18 @@
-"""What a correction, an edit, a deletion or an erasure does to a channel's record."""
+"""What a correction, an edit, a mark, a deletion or an erasure does to a channel's record."""
 
 from collections.abc import Callable, Collection, Sequence
+from itertools import pairwise
 from typing import Any
 
-from ...schema import StoredMessage
-from ...threads.summary import is_blank
+from ...schema import MarkChange, StoredMessage
+from ...threads.questions.marks import mark_of, marked, unmarked, without_review_title
 from . import scripts
 from .batches import WriteBatch, traces
 from .changes import Change
 from .database import Database, command
 from .errors import ConflictError, InvalidError, no_message, no_thread
-from .layout import Table, member, participation, starting_with
+from .layout import MAX_SEQ, Table, member, participation, starting_with
+from .questions import StoredQuestions
 from .reading import PageReader, WholeThread
 from .rows import MessageRow, ThreadRow, body_of, digest, first_assignment_of, tombstone_of
 from .transport.node import Argument
@@ -23,7 +25,7 @@ class ChannelEditor:
 
     def __init__(self, database: Database, writes: WriteBatch) -> None:
         self.writes, self.batch, self.channel = writes, writes.batch, writes.batch.channel
-        self.pages = PageReader(database)
+        self.pages, self.questions = PageReader(database), StoredQuestions(database, self.channel)
         self._database = database
 
     async def correct(self, change: Change) -> None:
@@ -62,7 +64,7 @@ class ChannelEditor:
         writes.drop_state()
 
     async def edit(self, text: str, fetched: list[Any] | None) -> None:
-        """It needs no read of its own, unless it blanks a text or fills one."""
+        """It needs no read of its own."""
         if fetched is None:
             raise no_message()
         message_row, thread_row, first_rows = fetched
@@ -71,16 +73,18 @@ class ChannelEditor:
             raise ConflictError("a deleted message cannot be edited", "message_deleted")
         if text == message.text:
             return
-        writes, edited = self.writes, message.model_copy(update={"text": text})
+        writes, edited = self.writes, without_review_title(message.model_copy(update={"text": text}))
         writes.put(Table.BODIES, message.seq, body_of(edited))
         writes.run("HSETNX", Table.FIRST_TEXTS, message.id, digest(message.text))
-        if row.outdated or is_blank(text) != is_blank(message.text):
+        if row.outdated:
             thread = await self.thread(row.summary.id)
             row = self.rewrite(thread, [edited if each.seq == edited.seq else each for each in thread.messages]) or row
         elif first_rows:
             parsed = [edited if each[0] == edited.seq else MessageRow(*each).parse(self.channel) for each in first_rows]
             row.summary.reread(parsed)
-            writes.put_thread(row)
+        row.summary.forget({edited.seq})
+        writes.put_thread(row)
+        writes.judge_again([edited.seq])
         writes.announce("edited", row, edited)
         if edited.kind != "system":
             writes.edited = edited
@@ -105,28 +109,51 @@ class ChannelEditor:
 
     async def update_thread(self, change: Change) -> None:
         """Sets its title, or whether it is resolved."""
-        thread_id = str((await self._assigned(change.target)).thread_id) if change.of_message else change.target
+        through = await self._assigned(change.target) if change.of_message else None
+        thread_id = str(through.thread_id) if through else change.target
         if (stored := await self.read("HGET", Table.THREADS, thread_id)) is None:
             raise no_thread()
         row = ThreadRow.decode(stored)
         if row.summary.merged_into is not None:
             raise ConflictError("this thread was merged away; change the one in its merged_into", "thread_merged")
         before = (row.summary.title, row.summary.resolved)
-        if row.outdated or change.text == "":
-            thread = await self.thread(thread_id)
-            if thread.row and change.text == "":
-                thread.row.summary.unname()
-            row = self.rewrite(thread, thread.messages) or row
-        if change.text:
-            row.summary.name(change.text)
+        row = await self.up_to_date(row)
+        if change.text is not None:
+            row.summary.chosen_title = change.text
         if change.resolved is not None:
-            row.summary.resolved = change.resolved
+            await self._resolve(row, change.resolved * (through.seq if through else row.last_seq))
         self.writes.put_thread(row)
         if (row.summary.title, row.summary.resolved) != before:
             self.writes.announce("thread", row, None)
 
+    async def mark(self, change: Change) -> None:
+        """Changes a message's mark, or with no `change.mark` takes it back."""
+        message, mark = await self._assigned(change.target), change.mark
+        if mark and not message.is_speech:
+            code = "message_deleted" if message.deleted else "not_speech"
+            raise ConflictError("a deleted message or a system line cannot be a question", code)
+        if mark and mark.source == "review" and mark_of(message, "correction"):
+            raise ConflictError("a person has marked this question, so a reviewer may not", "already_corrected")
+        for key in (mark and mark.answer_ids) or ():
+            if key == message.id or not ((answer := await self._find(key)) and answer.is_speech and answer.thread_id):
+                raise InvalidError("answer_ids: name other messages that this channel holds", "unknown_answer")
+        (last, *_), _, stored = await self.pages.members(self.channel, str(message.thread_id), MAX_SEQ, 1, True)
+        new = marked(message, mark, last.parse(self.channel).id) if mark else unmarked(message, change.source)
+        if new.marks != message.marks:
+            self._put_marks(new)
+            self.writes.announce("marked", ThreadRow.decode(stored), new)
+
     async def read(self, name: str, table: Table, *arguments: Argument) -> Any:
         return (await self._database.read(self.channel, command(name, table, *arguments)))[0]
+
+    async def read_all(self, *commands: list[Argument]) -> Any:
+        return await self._database.read(self.channel, *commands) if commands else []
+
+    async def up_to_date(self, row: ThreadRow) -> ThreadRow:
+        if not row.outdated:
+            return row
+        thread = await self.thread(row.summary.id)
+        return self.rewrite(thread, thread.messages) or row
 
     async def thread(self, thread_id: str) -> WholeThread:
         return await self.pages.whole_thread(self.channel, thread_id)
@@ -146,12 +173,33 @@ class ChannelEditor:
             writes.remove_trace(trace)
         for position, message in enumerate(messages, 1):
             writes.take_part(message, thread.id, position)
+        unchanged = {id(message) for message in messages}
+        changed = (after - before) | {each.seq for each in thread.messages if id(each) not in unchanged}
+        # Those that stay are judged by one another, so the ones on each side of a gap are flagged too.
+        pairs = pairwise(each.seq for each in thread.messages)
+        writes.judge_again(changed.union(*(pair for pair in pairs if not after.issuperset(pair))))
         if not messages:
             if thread.row:
                 writes.remove_thread(thread.row)
             return None
-        writes.put_thread(row := ThreadRow.of(thread.id, messages, thread.row, writes.time))
+        row = ThreadRow.of(thread.id, messages, thread.row, writes.time)
+        row.summary.forget(changed)
+        writes.put_thread(row)
         return row
+
+    def _put_marks(self, message: StoredMessage) -> None:
+        self.writes.put(Table.BODIES, message.seq, body_of(message))
+        self.writes.judge_again([message.seq])
+
+    async def _resolve(self, row: ThreadRow, through: int) -> None:
+        """0 takes it back. It is a later word than a person's mark that left one of its questions waiting."""
+        row.summary.resolved, row.summary.resolved_seq = bool(through), through
+        seqs = await self.questions.seqs_in(row.summary.id)
+        self.writes.judge_again(seqs)
+        for message in await self.questions.messages([seq for seq in seqs if seq <= through]):
+            mark = mark_of(message, "correction")
+            if mark and (mark.outcome == "ignored" or (mark.reopened_after and not mark.outcome)):
+                self._put_marks(marked(message, MarkChange(outcome="solved"), message.id))
 
     async def _find(self, message_id: str) -> StoredMessage | None:
         _, (row,) = await self._database.run(scripts.FIND, self.channel, message_id)
@@ -183,6 +231,10 @@ class ChannelEditor:
                 writes.put(Table.FIRST_TEXTS, message.id, None)
                 writes.put_addressees(message, [])
                 writes.announce("deleted", row, tombstone)
+            elif tombstones and (review := mark_of(message, "review")) and review.title and row:
+                row.summary.forget({message.seq})
+                writes.put_thread(row)
+                self._put_marks(without_review_title(message))
         writes.drop_state()
         return len(tombstones)
 

@@ -28,7 +28,7 @@ class ConflictError(StoreError):
 
 
 class InvalidError(StoreError):
-    """`invalid_cursor`, `unknown_parent` or `invalid_parent`."""
+    """`invalid_cursor`, `unknown_parent`, `invalid_parent` or `unknown_answer`."""
 
     status, code = 422, "invalid"
 

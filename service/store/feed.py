@@ -10,17 +10,20 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from ...threads.questions.listing import describe
 from . import scripts
 from .commits import Commit, CommitListener
 from .database import Database
 from .errors import TooSlowError, UnavailableError, bad_cursor
-from .reading import PageReader
-from .rows import MessageRow, as_of
+from .questions import StoredQuestions
+from .rows import MessageRow, as_of, public_part
 
 _EVENTS, _BYTES = 256, 256 << 10
 """The most in one page. A reader holds one page for each of the channels that it reads at once."""
 _CHANNELS_AT_ONCE = 16
 _RETRY_SECONDS = 0.25
+_OF_QUESTIONS = (b"question", b"marked")
+"""A judgement has changed, or a mark has. Readers get `question` for both."""
 _CURSOR = re.compile(r"([0-9a-f]{16})\.((?:0|[1-9][0-9]{0,14})-(?:0|[1-9][0-9]{0,14}))")
 
 
@@ -159,7 +162,8 @@ async def read_page(database: Database, channel: str, after: Cursor, thread: str
     reply = await database.run(scripts.EVENTS, channel, *after, thread, _EVENTS, _BYTES)
     generation, gap, start, end = [(part or b"").decode() for part in reply[:4]]
     more, events, rows = reply[4:]
-    threads = {each["id"]: each for each in map(orjson.loads, await PageReader(database).summaries(channel, rows))}
+    threads = {each["id"]: each for each in map(orjson.loads, map(public_part, rows))}
+    questions = await _questions(database, channel, [seq for _, kind, seq, *_ in events if kind in _OF_QUESTIONS])
     frames = [frame("gap", cursor=str(Cursor(generation, start)), channel=channel, reason=gap)] if gap else []
     for event_id, kind, seq, thread_id, source, details, left, body, assignment, first_assignment in events:
         snapshot, *moved = orjson.loads(details)
@@ -170,7 +174,9 @@ async def read_page(database: Database, channel: str, after: Cursor, thread: str
             continue  # retention has dropped what it is about
         if row and first_assignment:
             row = row._replace(assignment=orjson.dumps(orjson.loads(assignment) | orjson.loads(first_assignment)))
-        fields = {"type": kind.decode(), "cursor": f"{generation}.{event_id.decode()}", "channel": channel}
+        fields: dict[str, Any] = {"type": kind.decode(), "cursor": f"{generation}.{event_id.decode()}", "channel": channel}
+        if kind in _OF_QUESTIONS:
+            fields |= {"type": "question", "question": questions.get(seq)}
         if now := threads.get(thread_id.decode()):
             fields["thread"] = as_of(now, snapshot)
         if moved:
@@ -180,6 +186,13 @@ async def read_page(database: Database, channel: str, after: Cursor, thread: str
         text = orjson.dumps(fields)
         frames.append((b'%s,"message":%s}' % (text[:-1], row.json(channel)) if row else text).decode())
     return FeedPage(frames, Cursor(generation, start), Cursor(generation, end), bool(more))
+
+
+async def _questions(database: Database, channel: str, seqs: list[int]) -> dict[int, orjson.Fragment]:
+    """As they now are, like a message's text."""
+    source = StoredQuestions(database, channel)
+    questions = await describe(source, await source.records_at(seqs))
+    return {question.seq: orjson.Fragment(question.model_dump_json()) for question in questions}
 
 
 async def _still_stored(database: Database, channel: str, moved: list[str]) -> tuple[list[str], MessageRow | None]:

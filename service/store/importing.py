@@ -94,8 +94,9 @@ class _Stage:
         self._bytes = self._size = self._last = 0
         self._changes: list[Change] = []
         self._marks: dict[str, Change] = {}
-        """A thread's title and mark, until one of its messages is met to hang them on."""
-        self._marked: list[Change] = []
+        """A thread's title and mark, to be hung on the last of its messages that were resolved, or else on its first."""
+        self._resolved: dict[str, int] = {}
+        self._marked: dict[str, Change] = {}
 
     async def build_and_swap(self, messages: Iterable[tuple[Message, str | None]]) -> bool:
         database, channel = self._database, self._channel
@@ -115,7 +116,7 @@ class _Stage:
                 return False
             await self._add(str(waiting[0].id), body_of(waiting[0]))
             waiting = next(remaining, None)
-        changes = self._changes + self._marked
+        changes = [*self._changes, *self._marked.values()]
         for number, change in enumerate(changes, 1):
             await self._write(Table.CHANGES, f"{self._token}{number}", change.model_dump_json(exclude_defaults=True))
         topics = [database.topic(database.place(channel), name) for name in (WORK, NEWS)]
@@ -141,9 +142,10 @@ class _Stage:
             scan = command("HSCAN", Table.THREADS, cursor or 0, "COUNT", _PAGE)
             ((cursor, found),) = await self._database.read(self._channel, scan)
             for thread in (ThreadRow.decode(row).summary for row in found[1::2]):
-                if thread.named or thread.resolved:
-                    title, resolved = thread.title if thread.named else None, thread.resolved or None
+                if thread.chosen_title or thread.resolved_seq:
+                    title, resolved = thread.chosen_title or None, bool(thread.resolved_seq) or None
                     self._marks[thread.id] = Change(kind="thread", text=title, resolved=resolved, of_message=True)
+                    self._resolved[thread.id] = thread.resolved_seq
 
     async def _unread(self) -> AsyncIterator[tuple[StoredMessage, bytes]]:
         more = True
@@ -164,8 +166,9 @@ class _Stage:
                     {"kind": "correct", "target": stored.id, "parent_id": stored.parent_id, "source": stored.source}
                 )
             )
-        if mark := self._marks.pop(stored.thread_id or "", None):
-            self._marked.append(mark.model_copy(update={"target": stored.id}))
+        key = stored.thread_id or ""
+        if key in self._marks and (key not in self._marked or stored.seq <= self._resolved[key]):
+            self._marked[key] = self._marks[key].model_copy(update={"target": stored.id})
         await self._add(stored.id, body)
 
     async def _add(self, message_id: str, body: bytes) -> None:

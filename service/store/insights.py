@@ -18,8 +18,7 @@ from .commits import Commit, CommitListener
 from .database import Database, command
 from .errors import NotFoundError, StoreError, no_channel
 from .layout import Table
-from .reading import PageReader
-from .rows import MessageRow
+from .rows import MessageRow, public_part
 
 LARGE = 10_000
 """A channel with this many messages is indexed before anyone asks. A smaller one is quick to index on demand."""
@@ -73,8 +72,7 @@ class StoredHistory:
 
     async def threads(self, ids: Sequence[str]) -> list[Thread]:
         (rows,) = await self._database.read(self._channel, command("HMGET", Table.THREADS, *ids)) if ids else [[]]
-        summaries = await PageReader(self._database).summaries(self._channel, filter(None, rows))
-        return [Thread.model_validate_json(summary) for summary in summaries]
+        return [Thread.model_validate_json(public_part(row)) for row in rows if row]
 
     async def _rows(self, seqs: Sequence[int]) -> Iterable[tuple[int, bytes | None, bytes | None]]:
         reads = (command("HMGET", table, *seqs) for table in (Table.BODIES, Table.ASSIGNMENTS))

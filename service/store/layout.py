@@ -45,6 +45,11 @@ class Table(StrEnum):
     LAST_SEEN = "last_seen"
     ACTIVITY = "activity"
     UNANSWERED = "unanswered"
+    QUESTIONS = "questions"
+    OUTCOMES = "outcomes"
+    THREAD_QUESTIONS = "thread_questions"
+    CITED = "cited"
+    UNJUDGED = "unjudged"
     FEED = "feed"
     STATE = "state"
 
@@ -74,6 +79,11 @@ def partition_of(channel: str, places: list[Place]) -> Place:
 
 def member(thread_id: str, seq: int) -> bytes:
     return b"%s%s%012d" % (thread_id.encode(), END, seq)
+
+
+def seq_in(entry: bytes) -> int:
+    """Of an index's entry that ends with one."""
+    return int(entry[-12:])
 
 
 def participation(person: str, thread_id: str = "") -> bytes:

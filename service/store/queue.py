@@ -3,13 +3,15 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import chain
+from time import thread_time
 from typing import Any, NamedTuple
 
 import orjson
 
 from ...schema import StoredMessage
+from ...threads.questions.model import QuestionModel
 from ...threads.summary import WORDS_READ
-from . import scripts
+from . import judging, scripts
 from .batches import ChannelBatch, QueuedChange, WriteBatch
 from .changes import Change, ChangeResult
 from .database import NEWS, WORK, Database, command, new_token
@@ -40,10 +42,11 @@ class Committed(NamedTuple):
 class WorkQueue:
     """Calls on many channels leave out those that cannot be read now. They keep their place in the queue."""
 
-    def __init__(self, settings: StoreSettings) -> None:
+    def __init__(self, settings: StoreSettings, questions: QuestionModel) -> None:
         self._database = Database(settings)
         self._pages = PageReader(self._database)
         self._sweeper = Sweeper(self._database)
+        self._questions, self._judging = questions, judging.JudgingSchedule(self._database)
 
     async def open(self) -> None:
         await self._database.open()
@@ -61,6 +64,10 @@ class WorkQueue:
     async def sweep(self, places: Collection[Place]) -> None:
         """Queues what retention has to drop, if a sweep is due."""
         await self._sweeper.sweep(places)
+
+    async def keep_judging(self, held: Callable[[], Collection[Place]]) -> None:
+        """Queues the judging of what has been written in the partitions that are `held`, until it is cancelled."""
+        await self._judging.run(self._questions.name, held)
 
     async def fetch(self, places: Sequence[Place], quota: int, budget: int) -> list[ChannelBatch]:
         """At most `quota` messages from a channel, and about `budget` from a partition. It removes nothing."""
@@ -122,8 +129,9 @@ class WorkQueue:
                 found[writes] = {}
             elif reply := replies.get(writes.batch.channel):
                 rows = [row for row in map(ThreadRow.decode, filter(None, reply[0])) if row.summary.size]
+                editor = ChannelEditor(self._database, writes)
                 try:
-                    found[writes] = {row.summary.id: await self._up_to_date(writes, row) for row in rows}
+                    found[writes] = {row.summary.id: await editor.up_to_date(row) for row in rows}
                 except StoreError:
                     continue
         return found
@@ -131,6 +139,12 @@ class WorkQueue:
     async def apply(self, batch: ChannelBatch, queued: QueuedChange, tail: int) -> WriteBatch:
         """A long change takes several rounds, and leaves the inbox in the last. `tail` is the model's."""
         editor = ChannelEditor(self._database, WriteBatch(batch))
+        if queued.token == judging.TOKEN:
+            began = thread_time()
+            await judging.JudgingStep(editor, self._questions).run()
+            editor.writes.run("XDEL", Table.INBOX, queued.entry)
+            self._judging.spent += thread_time() - began
+            return editor.writes
         try:
             result = await _step(editor, queued, tail)
         except (NotFoundError, ConflictError, InvalidError) as refusal:
@@ -159,6 +173,8 @@ class WorkQueue:
                 done.written.extend(writes for writes, written in zip(share, reply[1], strict=True) if written)
                 if reply[0]:
                     done.more.add(place)
+        for writes in batches:
+            self._judging.note(writes.batch.channel, len(writes.batch.messages))
         return done
 
     async def mark_slow(self, batches: Sequence[ChannelBatch], alone: bool) -> None:
@@ -177,13 +193,6 @@ class WorkQueue:
         """One round trip. The replies by channel, without those that failed."""
         replies = await self._database.router.try_all(list(calls.values())) if calls else []
         return {key: reply for key, reply in zip(calls, replies, strict=True) if not isinstance(reply, StoreError)}
-
-    async def _up_to_date(self, writes: WriteBatch, row: ThreadRow) -> ThreadRow:
-        if not row.outdated:
-            return row
-        editor = ChannelEditor(self._database, writes)
-        thread = await editor.thread(row.summary.id)
-        return editor.rewrite(thread, thread.messages) or row
 
 
 def _named_ids(batch: ChannelBatch) -> list[str]:
@@ -205,6 +214,8 @@ async def _step(editor: ChannelEditor, queued: QueuedChange, tail: int) -> Chang
             await editor.delete(change.target)
         case "thread":
             await editor.update_thread(change)
+        case "mark" | "unmark":
+            await editor.mark(change)
         case "erase":
             erased, finished = await editor.erase(change.target)
             result.erased = editor.batch.tally + erased

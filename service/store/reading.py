@@ -8,12 +8,12 @@ from datetime import UTC, datetime
 
 import orjson
 
-from ...schema import StoredMessage
-from . import layout, scripts, upgrade
+from ...schema import Period, StoredMessage
+from . import layout, scripts
 from .database import Database
 from .errors import NotFoundError, bad_cursor, no_channel, no_thread
 from .layout import END, MAX_SEQ, RANK_LENGTH, Table
-from .rows import MessageRow, ThreadRow, dump, listing, public_part
+from .rows import MessageRow, ThreadRow, listing, public_part
 from .transport.script import Call
 
 MODEL_FAILED = "model_failed"
@@ -49,9 +49,18 @@ class PageReader:
         channels = [{"name": name.decode(), "size": size} for name, size in found[:limit]]
         return orjson.dumps({"channels": channels, "next": following})
 
+    async def names(self, prefix: str) -> list[str]:
+        """Of all the channels with this prefix."""
+        found, after = [], None
+        while True:
+            page = orjson.loads(await self.channels(prefix, after, _SCAN))
+            found += [channel["name"] for channel in page["channels"]]
+            if (after := page["next"]) is None:
+                return found
+
     async def rows(self, channel: str, after: int, limit: int, descending: bool) -> tuple[list[MessageRow], bool]:
         """The messages past the seq `after`, and whether there are more."""
-        rows, last = await self._scan(channel, after, limit, descending, limit, "", "")
+        rows, last = await self.scan(channel, after, limit, descending, limit, Period())
         return rows, last is not None
 
     async def members(
@@ -100,10 +109,6 @@ class PageReader:
                     break
         return tail[::-1]
 
-    async def summaries(self, channel: str, rows: Iterable[bytes]) -> list[bytes]:
-        """Each thread's row as the JSON of a `Thread`."""
-        return [public_part(await self._complete(channel, row) if upgrade.lacks_answer(row) else row) for row in rows]
-
     async def messages(
         self,
         channel: str,
@@ -120,15 +125,14 @@ class PageReader:
         found: list[MessageRow] = []
         while start is not None and len(found) <= limit and sum(len(row.body) for row in found[:-1]) < PAGE_BYTES:
             wanted = limit + 1 - len(found)
-            rows, start = await self._scan(channel, start, wanted, descending, _SCAN, _stamp(since), _stamp(until))
+            rows, start = await self.scan(channel, start, wanted, descending, _SCAN, Period(since, until))
             found += rows
         more = start is not None or len(found) > limit
         return _page(channel, found[:-1] if more else found, more)
 
     async def thread(self, channel: str, thread_id: str, after: str | None, limit: int, descending: bool) -> bytes:
         rows, more, row = await self.members(channel, thread_id, _seq_in(after, descending), limit, descending)
-        (thread,) = await self.summaries(channel, [row])
-        return b"%s,%s" % (thread[:-1], _page(channel, rows, more)[1:])
+        return b"%s,%s" % (public_part(row)[:-1], _page(channel, rows, more)[1:])
 
     async def threads(
         self,
@@ -157,28 +161,16 @@ class PageReader:
             found += reply[0]
             start = reply[1] and b"(" + reply[1]
         following = found[limit - 1][0].decode() if len(found) > limit else None
-        return listing("threads", await self.summaries(channel, (row for _, row in found[:limit])), next=following)
+        return listing("threads", (public_part(row) for _, row in found[:limit]), next=following)
 
-    async def _scan(
-        self, channel: str, after: int, limit: int, descending: bool, scan: int, since: str, until: str
+    async def scan(
+        self, channel: str, after: int, limit: int, descending: bool, scan: int, period: Period
     ) -> tuple[list[MessageRow], int | None]:
         """The rows in the period among the next `scan`, and the seq to go on from, if there are more."""
-        terms = (after, -1 if descending else 1, limit, scan, PAGE_BYTES, since, until)
+        terms = (after, -1 if descending else 1, limit, scan, PAGE_BYTES, _stamp(period.since), _stamp(period.until))
         if (reply := await self._database.run(scripts.PAGE, channel, *terms)) is None:
             raise no_channel()
         return [MessageRow(*row) for row in reply[0]], reply[1]
-
-    async def _complete(self, channel: str, stored: bytes) -> bytes:
-        """Brings an earlier release's row up to date, and stores it for the next reader."""
-        summary = ThreadRow.decode(stored).summary
-        followed_up = summary.answered or summary.possibly_answered
-        if followed_up and (messages := (await self.whole_thread(channel, summary.id)).messages):
-            upgrade.find_answer(summary, messages)
-        row = dump(summary.public()) + stored[stored.index(b"\n") :]
-        if followed_up:
-            call = self._database.call(scripts.COMPLETE_THREAD, channel, summary.id, stored, row)
-            await self._database.router.try_all([call])
-        return row
 
 
 def _page(channel: str, rows: list[MessageRow], more: bool) -> bytes:

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection
 from time import monotonic
 
+import orjson
+
 from ...schema import StoredMessage
 from ...threads.summary import MAX_PARTICIPANTS
 from . import scripts
@@ -89,11 +91,22 @@ async def _drop_before(editor: ChannelEditor, first: int) -> None:
     for stored in await editor.read("HMGET", Table.THREADS, *(message.id for message in dropped)):
         if stored and (row := ThreadRow.decode(stored)).summary.merged_into is not None:
             writes.remove_thread(row)
+    await _forget_citations(editor, dropped, first)
     kept: list[StoredMessage] = []
     for thread_id, messages in by_thread.items():
         kept += await _shrink(editor, thread_id, messages, first)
     await _pass_on_native_threads(editor, dropped, kept)
     writes.put(Table.META, "first", first)
+
+
+async def _forget_citations(editor: ChannelEditor, dropped: list[StoredMessage], first: int) -> None:
+    """Of the messages that go, and by them. A question that stays is judged again, which notes its own anew."""
+    cited = (key for message in dropped for mark in message.marks for key in mark.cited_ids)
+    ids = [*(message.id for message in dropped), *cited]
+    for key, citing in zip(ids, await editor.questions.fields(Table.CITED, ids), strict=True):
+        if citing:
+            editor.writes.put(Table.CITED, key, None)
+            editor.writes.judge_again([seq for seq in orjson.loads(citing) if seq >= first])
 
 
 async def _shrink(
@@ -120,6 +133,9 @@ async def _shrink(
                 writes.index(Table.MEMBERS, member(thread_id, message.seq), False)
             for trace in lost:
                 writes.remove_trace(trace)
+            gone = {message.seq for message in dropped}
+            row.summary.forget(gone)
+            writes.judge_again({*gone, kept[0].seq})
             writes.put_thread(row)
             return kept
 
@@ -131,7 +147,7 @@ def _shortened(old: ThreadRow, start: ThreadRow, dropped: list[StoredMessage], l
     names = list(dict.fromkeys(summary.participants + stayed))[:MAX_PARTICIPANTS]
     has_latest = summary.updated_at == was.updated_at or all(each.timestamp < was.updated_at for each in dropped)
     has_everyone = len(names) == MAX_PARTICIPANTS or len(was.participants) < MAX_PARTICIPANTS
-    if not (summary.headless and summary.listed and summary.dated == was.dated and has_latest and has_everyone):
+    if not (summary.listed and summary.dated == was.dated and has_latest and has_everyone):
         return None
     summary.size, summary.participants, summary.updated_at = was.size - len(dropped), names, was.updated_at
     start.last_seq, start.stand_in_time = old.last_seq, old.stand_in_time

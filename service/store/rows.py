@@ -1,7 +1,7 @@
 """Messages and threads as Redis holds them: JSON that is spliced into answers, not parsed."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from datetime import datetime
 from hashlib import sha256
 from itertools import groupby
@@ -11,8 +11,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 import orjson
 from pydantic import BaseModel
 
-from ...schema import Assignment, Message, StoredMessage
-from ...threads.answers import BestAnswer
+from ...schema import Assignment, Mark, Message, StoredMessage
 from ...threads.summary import ThreadSummary
 from . import upgrade
 from .layout import microseconds, rank
@@ -30,7 +29,11 @@ _SNAPSHOT = (
     *("first_reply_at", "answer_id"),
 )
 _snapshot_of = attrgetter(*_SNAPSHOT)
-_best_of = attrgetter(*(each.name for each in fields(BestAnswer)))
+_STATE = (
+    *("asker", "listed", "dated", "opening_title", "title_rank", "question_title", "question_lines", "chosen_title"),
+    "resolved_seq",
+)
+_state_of = attrgetter(*_STATE)
 
 
 class MessageRow(NamedTuple):
@@ -64,6 +67,7 @@ def posted_of(body: bytes) -> Message:
     """It was checked when it was posted, and must not be refused now."""
     values = orjson.loads(body)
     values["timestamp"] = datetime.fromisoformat(values["timestamp"])
+    values["marks"] = tuple(map(Mark.model_validate, values["marks"])) if "marks" in values else ()
     upgrade.complete_posted(values)
     return _unchecked(Message, values)
 
@@ -102,7 +106,7 @@ def first_assignment_of(message: StoredMessage) -> bytes:
 def tombstone_of(message: StoredMessage) -> StoredMessage:
     """It keeps the id, the time and the links."""
     erased: dict[str, Any] = {"author": "", "text": "", "author_id": None, "url": None, "metadata": None}
-    return message.model_copy(update=erased | {"mentions": [], "addressees": [], "deleted": True})
+    return message.model_copy(update=erased | {"mentions": [], "addressees": [], "marks": (), "deleted": True})
 
 
 def digest(text: str) -> bytes:
@@ -136,7 +140,7 @@ class ThreadRow:
 
     @classmethod
     def of(cls, thread_id: str, messages: Sequence[StoredMessage], old: "ThreadRow | None", time: int) -> Self:
-        """Sums up a thread, and keeps what a person had set on its `old` row."""
+        """Sums up a thread, and keeps what people and its questions had set on its `old` row."""
         row = cls(ThreadSummary.start(thread_id, messages[0]))
         for message in messages:
             row.add(message, (old and old.stand_in_time) or time)
@@ -151,20 +155,18 @@ class ThreadRow:
         public, private = map(orjson.loads, stored.split(b"\n"))
         for name in ("started_at", "updated_at", "first_reply_at"):
             public[name] = public.get(name) and datetime.fromisoformat(public[name])
-        summary = ThreadSummary(**public)
-        summary.asker, last_seq, summary.listed, *rest = private
-        row = cls(summary, last_seq, outdated=upgrade.open_thread(summary, rest))
-        if not row.outdated:
-            summary.headless, summary.dated, summary.title_rank, best, row.stand_in_time, row.gaps = rest
-            summary.best = BestAnswer(*best)
+        title, outdated = public.pop("title"), False
+        if len(private) < len(_STATE) + 3:
+            private, outdated = upgrade.thread_state(title, public["resolved"], private)
+        summary = ThreadSummary(**public, **dict(zip(_STATE, private, strict=False)))
+        last_seq, stand_in_time, gaps = private[len(_STATE) :]
+        row = cls(summary, last_seq, stand_in_time, gaps, outdated)
         row.indexed = (row.entry(), summary.unanswered)
         return row
 
     def encode(self) -> bytes:
-        summary = self.summary
-        private = [summary.asker, self.last_seq, summary.listed, summary.headless, summary.dated, summary.title_rank]
-        private += (_best_of(summary.best), self.stand_in_time, self.gaps)
-        return b"%s\n%s" % (dump(summary.public()), orjson.dumps(private))
+        private = (*_state_of(self.summary), self.last_seq, self.stand_in_time, self.gaps)
+        return b"%s\n%s" % (dump(self.summary.public()), orjson.dumps(private))
 
     def add(self, message: StoredMessage, time: int) -> None:
         """`time` is the channel's, which places the thread in the list if the message's own is not believed."""
@@ -188,6 +190,7 @@ class ThreadRow:
         summary = self.summary
         row = ThreadRow(ThreadSummary(summary.id, summary.started_at, summary.updated_at, merged_into=thread_id))
         row._succeed(self)
+        row.summary.follow(None, None, None)
         return row
 
     def snapshot(self) -> list[object]:
@@ -196,13 +199,12 @@ class ThreadRow:
         return [size, len(participants), *rest]
 
     def _succeed(self, old: "ThreadRow") -> None:
-        self.indexed, self.summary.resolved = old.indexed, old.summary.resolved
-        if old.summary.named:
-            self.summary.name(old.summary.title)
+        self.indexed = old.indexed
+        self.summary.inherit(old.summary)
 
 
 def public_part(row: bytes) -> bytes:
-    return row.partition(b"\n")[0]
+    return upgrade.complete_thread(row.partition(b"\n")[0])
 
 
 def as_of(thread: dict[str, Any], snapshot: list[Any]) -> dict[str, Any]:

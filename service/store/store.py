@@ -5,7 +5,8 @@ from contextlib import AbstractAsyncContextManager
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
-from ...schema import Message
+from ...schema import MarkChange, MarkSource, Message, NoQuestion, Question
+from ...threads.questions.listing import describe
 from . import scripts
 from .changes import Change, ChangeQueue
 from .commits import CommitListener
@@ -16,10 +17,15 @@ from .feed import Feeds
 from .insights import InsightCache
 from .layout import ROOT, Table
 from .posting import Posting
+from .questions import QuestionReader
 from .reading import PageReader
 from .results import Health, Stored, WorkerReport
+from .rows import public_part
 from .settings import StoreSettings
 from .transport.script import Call
+
+_SETTLE_SECONDS = 5
+"""How long a read of threads waits for their questions to be judged."""
 
 
 class Store:
@@ -32,6 +38,7 @@ class Store:
         self._changes = ChangeQueue(self.database, self._news)
         self.compactor = Compactor(self.database)
         self._feeds = Feeds(self.database, self._news)
+        self.questions = QuestionReader(self.database, self._news)
         self.insights = InsightCache(self.database, self._news, self.channels)
 
     async def check(self) -> None:
@@ -97,12 +104,14 @@ class Store:
         if quiet_for is not None:
             quiet_since = datetime.now(UTC) - quiet_for
             until = min(until or quiet_since, quiet_since)
+        await self.questions.settle(channel, "threads", _SETTLE_SECONDS)
         return await self._pages.threads(channel, after, limit, unanswered, participant, since, until)
 
     async def thread(
         self, channel: str, thread_id: str, *, after: str | None = None, limit: int = 100, descending: bool = False
     ) -> bytes:
         """A `ThreadDetail`."""
+        await self.questions.settle(channel, "threads", _SETTLE_SECONDS)
         return await self._pages.thread(channel, thread_id, after, limit, descending)
 
     async def context(
@@ -125,8 +134,9 @@ class Store:
     ) -> bytes:
         """The `Thread`. `None` leaves a field alone, and an empty title restores the derived one."""
         await self._changes.apply(channel, Change(kind="thread", target=thread_id, resolved=resolved, text=title), wait)
+        await self.questions.settle(channel, "threads", _SETTLE_SECONDS)
         _, _, row = await self._pages.members(channel, thread_id, 0, 0, descending=False)
-        return (await self._pages.summaries(channel, [row]))[0]
+        return public_part(row)
 
     async def correct(
         self,
@@ -145,13 +155,28 @@ class Store:
         """The edited `StoredMessage`."""
         return await self._change(channel, Change(kind="edit", target=message_id, text=text), wait)
 
+    async def mark(
+        self, channel: str, message_id: str, mark: MarkChange, *, wait: float = 30
+    ) -> Question | NoQuestion:
+        """A review may not mark what a person has: `ConflictError`."""
+        return await self._mark(channel, Change(kind="mark", target=message_id, mark=mark), wait)
+
+    async def unmark(
+        self, channel: str, message_id: str, source: MarkSource = "correction", *, wait: float = 30
+    ) -> Question | NoQuestion:
+        return await self._mark(channel, Change(kind="unmark", target=message_id, source=source), wait)
+
     async def delete_message(self, channel: str, message_id: str, *, wait: float = 30) -> bytes:
         """The tombstone, a `StoredMessage`."""
-        return await self._change(channel, Change(kind="delete", target=message_id), wait)
+        tombstone = await self._change(channel, Change(kind="delete", target=message_id), wait)
+        await self.questions.settle(channel, "changes", wait)  # a title may hold its words
+        return tombstone
 
     async def erase_author(self, channel: str, author: str, *, wait: float = 30) -> int:
         """Deletes every message whose `author` or `author_id` this is, and says how many."""
-        return (await self._changes.apply(channel, Change(kind="erase", target=author), wait)).erased
+        result = await self._changes.apply(channel, Change(kind="erase", target=author), wait)
+        await self.questions.settle(channel, "changes", wait)
+        return result.erased
 
     async def delete_channel(self, channel: str) -> bool:
         """Whether there was such a channel."""
@@ -168,6 +193,11 @@ class Store:
     def feed_many(self, prefix: str = "") -> AbstractAsyncContextManager[AsyncIterator[str]]:
         """The live frames of every channel whose name starts with `prefix`. Each has `channel`."""
         return self._feeds.of_prefix(prefix)
+
+    async def _mark(self, channel: str, change: Change, wait: float) -> Question | NoQuestion:
+        message = (await self._changes.apply_to_message(channel, change, wait)).parse(channel)
+        source = await self.questions.of(channel)
+        return next(iter(await describe(source, await source.records_at([message.seq]))), NoQuestion(**vars(message)))
 
     async def _change(self, channel: str, change: Change, wait: float) -> bytes:
         return (await self._changes.apply_to_message(channel, change, wait)).json(channel)

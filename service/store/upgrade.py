@@ -1,14 +1,12 @@
 """What opens the data of earlier releases. All of it is format 1, and is brought up to date as it is read.
 
 The first release (f4d2a09) stored no `new_thread` or `addressees`, and its threads had no `first_reply_at` or
-`answer_id`. `tests/upgrade/` holds a store of each release.
+`answer_id`. Neither it nor the second (90eff74) stored questions. `tests/upgrade/` holds a store of each.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
-from ...schema import StoredMessage
-from ...threads.summary import ThreadSummary
+_CHOSEN = 3
 
 
 def missing_fields(body: bytes, assignment: bytes | None) -> bytes:
@@ -22,23 +20,23 @@ def complete_posted(values: dict[str, Any]) -> None:
     values.setdefault("new_thread", False)
 
 
-def open_thread(summary: ThreadSummary, rest: list[Any]) -> bool:
-    """Reads the end of a thread's row if it is an old one, which must be summed up anew before it is added to."""
-    if len(rest) != 2:
-        return False
-    summary.dated = True
-    if rest[1]:
-        summary.name(summary.title)
-    return True
+def thread_state(title: str, resolved: bool, stored: list[Any]) -> tuple[list[Any], bool]:
+    """An old row's private part in today's form, and whether it must be summed up anew before it is added to.
+
+    Its questions are found when the channel is next judged.
+    """
+    asker, last_seq, listed, *rest = stored
+    if outdated := len(rest) == 2:
+        dated, rank, chosen, stand_in_time, gaps = True, 0, rest[1], 0, []
+    else:
+        _, dated, rank, _, stand_in_time, gaps = rest
+        chosen = rank == _CHOSEN
+    state = [asker, listed, dated, title, min(rank, _CHOSEN - 1), "", [], title if chosen else "", last_seq * resolved]
+    return [*state, last_seq, stand_in_time, gaps], outdated or chosen
 
 
-def lacks_answer(row: bytes) -> bool:
-    return b',"answer_id":' not in row
-
-
-def find_answer(summary: ThreadSummary, messages: Sequence[StoredMessage]) -> None:
-    fresh = ThreadSummary.of(summary.id, messages)
-    summary.first_reply_at, summary.answer_id = fresh.first_reply_at, fresh.answer_id
+def complete_thread(public: bytes) -> bytes:
+    return public if b',"answer_id":' in public else public[:-1] + b',"first_reply_at":null,"answer_id":null}'
 
 
 def complete_snapshot(then: dict[str, Any], thread: dict[str, Any]) -> None:

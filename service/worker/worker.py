@@ -15,6 +15,7 @@ from time import monotonic
 from typing import Any, Self
 
 from ...models.interface import Model
+from ...threads.questions.model import QuestionModel
 from ..store import MisconfiguredError, Place, StoreError, WorkQueue
 from .heartbeat import Heartbeat
 from .metrics import log, log_fault, new_report
@@ -25,9 +26,9 @@ _RETRY_SECONDS = 0.25
 
 
 class Worker:
-    def __init__(self, settings: WorkerSettings, model: Model[Any]) -> None:
+    def __init__(self, settings: WorkerSettings, model: Model[Any], questions: QuestionModel | None = None) -> None:
         report = new_report(f"{socket.gethostname()}-{os.getpid()}-{token_hex(3)}", model.label, model.device)
-        self._queue = WorkQueue(settings)
+        self._queue = WorkQueue(settings, questions or QuestionModel.load(settings.model))
         self._rounds = Rounds(self._queue, settings, model, report)
         self._heartbeat = Heartbeat(settings, report, model.fingerprint, self._wake_from_afar)
         self._ready: set[Place] = set()
@@ -68,6 +69,7 @@ class Worker:
         heartbeat = self._heartbeat
         listener = self._queue.listen(lambda place: self._wake([place]))
         heartbeat.start()
+        judging = asyncio.create_task(self._queue.keep_judging(lambda: heartbeat.held))
         try:
             while not self._stopping:
                 if heartbeat.fault:
@@ -78,6 +80,7 @@ class Worker:
                 self._start_rounds(heartbeat.held)
                 await self._woken.wait()
         finally:
+            judging.cancel()
             await asyncio.gather(*self._running, return_exceptions=True)
             await listener.close()
             await asyncio.to_thread(heartbeat.stop)
@@ -138,7 +141,7 @@ class WorkerThread:
             from ...models import Engine
 
             model = Engine.load(settings.model, settings.device)
-        self._worker = Worker(settings, model)
+        self._worker = Worker(settings, model, questions)
         self._thread = threading.Thread(target=_run, args=(self._worker, model), name="unbraid-worker", daemon=True)
 
     def start(self) -> None:

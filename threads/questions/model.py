@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...schema import Outcome, StoredMessage
-from ..summary import ThreadSummary
-from ..text import title_of
+from ..text import telling_title, title_of
 from .judgement import Judgement
 from .rules import questions_in
 
@@ -31,9 +30,11 @@ class QuestionModel:
             threads.setdefault(str(message.thread_id), []).append(message)
         found = []
         for key, members in threads.items():
-            answer = ThreadSummary.of(key, members).answer_id
-            for index, (asked, is_open) in enumerate(questions_in(members)):
-                answers = (answer,) if answer and not index and not is_open else ()
+            for asked, is_open in questions_in(members):
+                later = [each for each in members if each.seq > asked.seq and each.is_speech and not each.bot]
+                replies = [] if is_open else [each for each in later if each.person != asked.person]
+                answers = tuple(each.id for each in replies if "?" not in each.text and len(each.text) > 12)[:1]
                 outcome: Outcome = "ignored" if is_open else "answered" if answers else "replied"
-                found.append((asked.seq, Judgement(asked.id, key, outcome, title_of(asked.text), (asked.id,), answers)))
+                title, reply = telling_title(asked) or title_of(asked.text), replies[0].id if replies else None
+                found.append((asked.seq, Judgement(asked.id, key, outcome, title, (asked.id,), answers, None, reply)))
         return [judgement for _, judgement in sorted(found, key=lambda pair: pair[0])]

@@ -1,4 +1,4 @@
-"""Search, "asked before", open questions and the digest."""
+"""Search and "asked before"."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -7,7 +7,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, FastAPI, Query
 
-from ....schema import Digest, MessagePage, Period, SimilarThreads
+from ....schema import MessagePage, Period, SimilarThreads
 from ..calls import CallDep
 from ..paths import ChannelPath
 from ..queries import Limit, OptionalName, Since, Until
@@ -26,7 +26,6 @@ router = APIRouter(tags=["Insights"], lifespan=_keeping_indexes)
 Before = Annotated[str, Query(pattern="^([1-9][0-9]{0,11})?$", description="The `next` of the page before.")]
 Words = Annotated[str, Query(max_length=1000, description="Words, in any order and case.")]
 Text = Annotated[str, Query(max_length=10_000, description="A question, in any words.")]
-Open = Annotated[bool, Query(description="Only those that nobody has taken up.")]
 ThreadLimit = Annotated[int, Query(ge=1, le=100, description="The most threads in the answer.")]
 
 
@@ -51,27 +50,5 @@ async def find_similar(
     call: CallDep, channel: ChannelPath, text: Text, limit: ThreadLimit = 5, exclude: OptionalName = None
 ) -> SimilarThreads:
     """Threads that open with the same thing as `text`, best first, with their answers. `exclude` is a thread's id."""
+    await call.store.questions.of(channel)
     return await call.store.insights.of(channel).similar(text, limit=limit, exclude=exclude)
-
-
-@router.get("/channels/{channel}/questions")
-async def list_questions(
-    call: CallDep,
-    channel: ChannelPath,
-    open: Open = True,
-    since: Since = None,
-    until: Until = None,
-    after: Before = "",
-    limit: Limit = 100,
-) -> MessagePage:
-    """Questions, newest first, those in the middle of a thread too."""
-    insights = call.store.insights.of(channel)
-    return await insights.questions(open=open, period=Period(since, until), after=after, limit=limit)
-
-
-@router.get("/channels/{channel}/digest")
-async def get_digest(
-    call: CallDep, channel: ChannelPath, since: Since = None, until: Until = None, limit: ThreadLimit = 10
-) -> Digest:
-    """A period's main threads, open questions, helpers, wait for a reply, and activity."""
-    return await call.store.insights.of(channel).digest(period=Period(since, until), limit=limit)

@@ -73,3 +73,12 @@ local function rows_of(channel, members, count, bytes)
   end
   return rows
 end
+
+-- Whether a channel has messages that are new or changed since they were judged, or were judged by another model.
+local function needs_judging(channel, model)
+  local assigned, judged, stale, with =
+    unpack(call('HMGET', key_of(channel, 'meta'), 'assigned', 'judged', 'stale', 'judging_with'))
+  if assigned == '0' then return false end
+  return judged ~= assigned or stale ~= '0' or (model ~= '' and with ~= model)
+    or call('EXISTS', key_of(channel, 'unjudged')) == 1
+end

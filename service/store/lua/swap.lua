@@ -10,7 +10,7 @@ local now = call('HMGET', meta, 'generation', 'first', 'last', 'origin', 'import
 if now[1] == token then return 'swapped' end
 if now[1] ~= generation or now[2] ~= first then return 'changed' end
 for _, event in ipairs(call('XRANGE', key_of(channel, 'feed'), '(' .. head, '+')) do
-  if event[2][2] ~= 'message' then return 'changed' end
+  if event[2][2] ~= 'message' and event[2][2] ~= 'question' then return 'changed' end
 end
 if call('HLEN', key_of(channel, 'changes')) > 0 then return 'changed' end
 if now[3] ~= last then return 'behind' end

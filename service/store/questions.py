@@ -1,0 +1,182 @@
+"""Reading the stored questions. A read first has the worker judge what is outstanding, so that it is never stale."""
+
+import asyncio
+from collections.abc import AsyncIterator, Collection, Sequence
+from datetime import datetime
+from heapq import nlargest
+from typing import Literal, NamedTuple
+
+import orjson
+
+from ...schema import Outcome, Period, StoredMessage, Thread
+from ...threads.questions.records import QuestionRecord
+from ...threads.questions.source import Position, ThreadOpening
+from ...threads.summary import WORDS_READ
+from . import layout, scripts
+from .commits import CommitListener, Waiter
+from .database import WORK, Database, command
+from .errors import NotFoundError, StoreError, UnavailableError, no_channel
+from .layout import END, MAX_SEQ, Table
+from .reading import PageReader
+from .rows import MessageRow, ThreadRow, dump, public_part
+
+_AT_ONCE, _CHANNELS_AT_ONCE = 500, 32
+_SOON_JUDGED = 5000
+"""A read of threads waits for a new model to judge this many messages again, but no more."""
+
+Need = Literal["changes", "threads", "questions"]
+"""What a caller waits for: that changed messages are judged; new ones too; or all, whatever it takes."""
+
+
+def encode_record(record: QuestionRecord) -> bytes:
+    return dump(tuple(record))
+
+
+def decode_record(stored: bytes) -> QuestionRecord:
+    fields = dict(zip(QuestionRecord._fields, orjson.loads(stored), strict=True))
+    for name in ("timestamp", "replied_at"):
+        fields[name] = fields[name] and datetime.fromisoformat(fields[name])
+    return QuestionRecord(**fields)
+
+
+def outcome_entry(outcome: str, moment: datetime, seq: int) -> bytes:
+    return outcome.encode() + END + layout.rank(layout.microseconds(moment), seq)
+
+
+def thread_prefix(thread_id: str, waiting: bool) -> bytes:
+    """A thread's questions are indexed once, and those that wait a second time."""
+    return thread_id.encode() + END + (b"w" if waiting else b"q")
+
+
+class StoredQuestions:
+    """A `QuestionSource`, as far as the channel has been judged."""
+
+    def __init__(self, database: Database, channel: str) -> None:
+        self.channel = channel
+        self._database, self._pages = database, PageReader(database)
+
+    async def records(
+        self, outcomes: Collection[Outcome], period: Period, start: Position | None, limit: int
+    ) -> list[QuestionRecord]:
+        ends = [end for end in (start, period.until and (period.until, MAX_SEQ)) if end]
+        reads = []
+        for outcome in outcomes:
+            low, high = layout.starting_with(outcome.encode() + END)
+            low = b"[" + outcome_entry(outcome, period.since, 0) if period.since else low
+            high = b"[" + outcome_entry(outcome, *min(ends)) if ends else high
+            reads.append(command("ZREVRANGEBYLEX", Table.OUTCOMES, high, low, "LIMIT", 0, limit))
+        lists = await self._database.read(self.channel, *reads)
+        ranks = nlargest(limit, (entry.partition(END)[2] for entries in lists for entry in entries))
+        return [each for each in await self.records_at(list(map(layout.seq_in, ranks))) if each.outcome in outcomes]
+
+    async def records_at(self, seqs: Sequence[int]) -> list[QuestionRecord]:
+        return list(map(decode_record, filter(None, await self.fields(Table.QUESTIONS, seqs))))
+
+    async def messages(self, seqs: Sequence[int]) -> list[StoredMessage]:
+        found: list[StoredMessage] = []
+        for start in range(0, len(seqs), _AT_ONCE):
+            rows = await self._database.run(scripts.ROWS, self.channel, *seqs[start : start + _AT_ONCE])
+            found += (MessageRow(*row).parse(self.channel) for row in rows)
+        return found
+
+    async def threads(self, ids: Sequence[str]) -> list[Thread]:
+        return [Thread.model_validate_json(public_part(row)) for row in await self.fields(Table.THREADS, ids) if row]
+
+    async def opening(self, thread_id: str) -> ThreadOpening | None:
+        try:
+            rows, _, row = await self._pages.members(self.channel, thread_id, 0, WORDS_READ, descending=False)
+        except NotFoundError:
+            return None
+        first = await self.records_at(await self.seqs_in(thread_id, limit=1))
+        thread = Thread(**ThreadRow.decode(row).summary.public())
+        return ThreadOpening(thread, [each.parse(self.channel) for each in rows], next(iter(first), None))
+
+    async def scan(self, period: Period) -> AsyncIterator[list[StoredMessage]]:
+        """Up to the moment of the call, however fast more is posted."""
+        (assigned,) = await self.fields(Table.META, ["assigned"])
+        after: int | None = 0
+        while after is not None and after < int(assigned or 0):
+            rows, after = await self._pages.scan(self.channel, after, _AT_ONCE, False, 4 * _AT_ONCE, period)
+            yield [row.parse(self.channel) for row in rows if row.assignment]
+
+    async def seqs_in(self, thread_id: str, limit: int = -1) -> list[int]:
+        """Those of a thread's questions."""
+        bounds = layout.starting_with(thread_prefix(thread_id, waiting=False))
+        read = command("ZRANGEBYLEX", Table.THREAD_QUESTIONS, *bounds, "LIMIT", 0, limit)
+        return list(map(layout.seq_in, (await self._database.read(self.channel, read))[0]))
+
+    async def fields(self, table: Table, names: Sequence[str] | Sequence[int]) -> list[bytes | None]:
+        reads = [command("HMGET", table, *names[start : start + _AT_ONCE]) for start in range(0, len(names), _AT_ONCE)]
+        return [value for values in await self._database.read(self.channel, *reads) for value in values] if reads else []
+
+
+class _Progress(NamedTuple):
+    generation: bytes
+    assigned: int
+    judged: int
+    stale: int
+    """The messages up to this seq were judged by another model, or by none."""
+    oldest_change: int
+    newest_change: int
+    """When the messages that wait to be judged again were changed. 0 where none waits."""
+    ever_judged: bool
+    queued: bool
+    has_worker: bool
+
+    def reaches(self, goal: "_Progress", need: Need) -> bool:
+        if self.generation != goal.generation:
+            return True
+        changes = not self.oldest_change or self.oldest_change > goal.newest_change
+        old = not self.stale or (need == "threads" and goal.stale > _SOON_JUDGED)
+        return changes and (need == "changes" or (self.judged >= goal.assigned and old))
+
+
+class QuestionReader:
+    def __init__(self, database: Database, news: CommitListener) -> None:
+        self._database, self._news = database, news
+
+    async def of(self, channel: str, wait: float = 30) -> StoredQuestions:
+        """With all that was posted or changed before the call judged."""
+        await self.settle(channel, "questions", wait)
+        return StoredQuestions(self._database, channel)
+
+    async def under(self, prefix: str, wait: float = 30) -> list[StoredQuestions]:
+        """The same for each channel with this prefix."""
+        names, found = await PageReader(self._database).names(prefix), list[StoredQuestions]()
+        for start in range(0, len(names), _CHANNELS_AT_ONCE):
+            some = (self.of(name, wait) for name in names[start : start + _CHANNELS_AT_ONCE])
+            for result in await asyncio.gather(*some, return_exceptions=True):
+                if isinstance(result, StoredQuestions):
+                    found.append(result)
+                elif not isinstance(result, NotFoundError):
+                    raise result
+        return found
+
+    async def settle(self, channel: str, need: Need, wait: float) -> None:
+        """With no worker, what has been judged is all there is to read. A list that would lack a part is refused."""
+        now = goal = await self._progress(channel)
+        if now.reaches(goal, need):
+            return
+        await self._news.open()
+        waiter, topic = Waiter(wait), self._database.topic(self._database.place(channel), WORK)
+        with self._news.watch(channel, waiter.hear):
+            while not (now := await self._progress(channel)).reaches(goal, need):
+                partial = need == "questions" and (now.has_worker or (now.stale and not now.ever_judged))
+                if not (now.has_worker or partial):
+                    return
+                if not now.queued:
+                    (asked,) = await self._database.router.try_all(
+                        [self._database.call(scripts.ASK_JUDGING, channel, "", topic)]
+                    )
+                    if isinstance(asked, StoreError) and now.ever_judged:
+                        return  # a Redis that takes no writes can still be read
+                if not await waiter.again():
+                    if partial:
+                        detail = "no worker has judged all of this channel's questions yet; retry"
+                        raise UnavailableError(detail, "worker_unavailable")
+                    return
+
+    async def _progress(self, channel: str) -> _Progress:
+        if (reply := await self._database.run(scripts.JUDGING, channel, "")) is None:
+            raise no_channel()
+        return _Progress(*reply)

@@ -1,0 +1,192 @@
+"""Threaded messages in this process, with their questions. Their text may lie in a file, so any amount fits."""
+
+import asyncio
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
+from io import SEEK_END, BytesIO
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Self
+
+from ..formats.writers.conversations import Conversation
+from ..schema import MarkChange, Outcome, Period, StoredMessage, Thread
+from .questions.marks import mark_of, marked
+from .questions.model import REACH, QuestionModel
+from .questions.records import QuestionRecord, records_of, with_neighbours
+from .questions.source import Position, ThreadOpening
+from .summary import WORDS_READ, ThreadSummary
+
+Judge = QuestionModel | str | Path
+"""A question model, or the checkpoint whose own is loaded if anything is asked."""
+
+_STRETCH, _SCAN = 5000, 500
+_load = lru_cache(maxsize=1)(QuestionModel.load)
+_dump, _parse = StoredMessage.__pydantic_serializer__.to_json, StoredMessage.__pydantic_validator__.validate_json
+
+
+class LocalChannel:
+    """A `QuestionSource`. It is judged when that is first needed."""
+
+    def __init__(self, channel: str, model: Judge = "default", file: IO[bytes] | None = None) -> None:
+        self.channel = channel
+        self.resolved: dict[str, int] = {}
+        """The seq through which a person resolved each thread. Set it before anything is asked."""
+        self._model, self._file = model, file or BytesIO()
+        self._offsets: dict[int, int] = {}
+        self._seqs: dict[str, int] = {}
+        self._members = defaultdict[str, list[int]](list)
+        self._judged: _Judged | None = None
+
+    @classmethod
+    def of(cls, messages: Iterable[StoredMessage], model: Judge = "default") -> Self:
+        """One channel's messages, in order."""
+        channel = cls("", model)
+        for message in messages:
+            channel.channel = message.channel
+            channel.add(message)
+        return channel
+
+    def add(self, message: StoredMessage) -> None:
+        if message.thread_id is not None:
+            self._write(message)
+            self._seqs[message.id] = message.seq
+            self._members[message.thread_id].append(message.seq)
+
+    def mark(self, message_id: str, change: MarkChange) -> None:
+        """As `PATCH /channels/{c}/questions/{id}` does. The next query judges anew, so make all marks before it."""
+        message = self.read(self._seqs[message_id])
+        if change.source == "correction" or not mark_of(message, "correction"):
+            self._write(marked(message, change, self.read(self._members[str(message.thread_id)][-1]).id))
+
+    def read(self, seq: int) -> StoredMessage:
+        self._file.seek(self._offsets[seq])
+        message: StoredMessage = _parse(self._file.readline())
+        return message
+
+    def __iter__(self) -> Iterator[StoredMessage]:
+        return map(self.read, self._offsets)
+
+    def members(self, thread_id: str, limit: int | None = None) -> list[StoredMessage]:
+        return list(map(self.read, self._members.get(thread_id, [])[:limit]))
+
+    def thread(self, thread_id: str) -> Thread | None:
+        """`None` for one that holds only system lines."""
+        return self._thread(thread_id, map(self.read, self._members.get(thread_id, ())))
+
+    def all_threads(self) -> list[Thread]:
+        """The latest activity first."""
+        ids = sorted(self._members, key=lambda thread_id: -self._members[thread_id][-1])
+        return list(filter(None, map(self.thread, ids)))
+
+    def conversations(self, period: Period) -> Iterator[Conversation]:
+        """In the order in which they began. Each is judged whole, whatever part of it lies in the period."""
+        for thread_id in self._members:
+            members = self.members(thread_id)
+            if shown := [message for message in members if message.timestamp in period]:
+                waiting = {each.seq for each in self._questions().by_thread.get(thread_id, ()) if each.waiting}
+                yield Conversation(self._thread(thread_id, members), shown, [m for m in shown if m.seq in waiting])
+
+    async def records(
+        self, outcomes: Collection[Outcome], period: Period, start: Position | None, limit: int
+    ) -> list[QuestionRecord]:
+        ordered = self._questions().by_time
+        stop = len(ordered) if start is None else bisect_right(ordered, start, key=_position)
+        newest = (ordered[index] for index in reversed(range(stop)))
+        return list(islice((each for each in newest if each.outcome in outcomes and each.timestamp in period), limit))
+
+    async def records_at(self, seqs: Sequence[int]) -> list[QuestionRecord]:
+        return list(filter(None, map(self._questions().by_seq.get, seqs)))
+
+    async def messages(self, seqs: Sequence[int]) -> list[StoredMessage]:
+        return [self.read(seq) for seq in seqs if seq in self._offsets]
+
+    async def threads(self, ids: Sequence[str]) -> list[Thread]:
+        return list(filter(None, map(self.thread, ids)))
+
+    async def opening(self, thread_id: str) -> ThreadOpening | None:
+        first = next(iter(self._questions().by_thread.get(thread_id, ())), None)
+        return (thread := self.thread(thread_id)) and ThreadOpening(thread, self.members(thread_id, WORDS_READ), first)
+
+    async def scan(self, period: Period) -> AsyncIterator[list[StoredMessage]]:
+        messages = iter(self)
+        while batch := list(islice(messages, _SCAN)):
+            yield [message for message in batch if message.timestamp in period]
+            await asyncio.sleep(0)
+
+    def _write(self, message: StoredMessage) -> None:
+        self._offsets[message.seq], self._judged = self._file.seek(0, SEEK_END), None
+        self._file.write(_dump(message) + b"\n")
+
+    def _thread(self, thread_id: str, members: Iterable[StoredMessage]) -> Thread | None:
+        summary = None
+        for message in members:
+            summary = summary or ThreadSummary.start(thread_id, message)
+            summary.add(message)
+        if summary is None or not summary.listed:
+            return None
+        summary.resolved_seq = self.resolved.get(thread_id, 0)
+        records = self._questions().by_thread.get(thread_id, ())
+        first, waiting = next(iter(records), None), next((each for each in records if each.waiting), None)
+        summary.follow(first, self.read(first.seq).person if first else None, waiting)
+        return Thread(**summary.public())
+
+    def _questions(self) -> "_Judged":
+        if self._judged is None:
+            model = _load(self._model) if isinstance(self._model, str | Path) else self._model
+            # Whole threads at a time: a cut through one would have the messages on both sides of it judged twice.
+            seqs = list(chain.from_iterable(self._members.values()))
+            stretches = (set(seqs[start : start + _STRETCH]) for start in range(0, len(seqs), _STRETCH))
+            self._judged = _Judged([record for wanted in stretches for record in self._judge(model, wanted)])
+        return self._judged
+
+    def _judge(self, model: QuestionModel, wanted: set[int]) -> list[QuestionRecord]:
+        messages = {seq: self.read(seq) for seq in sorted(wanted)}
+        spans: dict[str, list[int]] = {}
+        for seq, message in messages.items():
+            spans.setdefault(str(message.thread_id), [seq, seq])[1] = seq
+        needed = []
+        for thread_id, (first, last) in spans.items():
+            members = self._members[thread_id]
+            needed += members[max(bisect_left(members, first) - REACH, 0) : bisect_right(members, last) + REACH]
+        stretch = [messages.get(seq) or self.read(seq) for seq in with_neighbours(needed) if seq in self._offsets]
+        cited = (key for message in messages.values() for mark in message.marks for key in mark.cited_ids)
+        found = {key: self.read(self._seqs[key]) for key in cited if key in self._seqs}
+        return records_of(model.judge(stretch), stretch, wanted, self.resolved, found)
+
+
+class _Judged:
+    def __init__(self, records: list[QuestionRecord]) -> None:
+        self.by_seq = {record.seq: record for record in records}
+        self.by_time = sorted(records, key=_position)
+        self.by_thread: dict[str, list[QuestionRecord]] = {}
+        for record in records:
+            self.by_thread.setdefault(record.thread_id, []).append(record)
+
+
+class LocalChat:
+    """Any number of channels, which share one file."""
+
+    def __init__(self, model: Judge = "default", file: IO[bytes] | None = None) -> None:
+        self.channels: dict[str, LocalChannel] = {}
+        self._model, self._file = model, file or BytesIO()
+
+    def add(self, message: StoredMessage) -> StoredMessage:
+        if message.channel not in self.channels:
+            self.channels[message.channel] = LocalChannel(message.channel, self._model, self._file)
+        self.channels[message.channel].add(message)
+        return message
+
+    def conversations(self, period: Period) -> Iterator[Conversation]:
+        for channel in self.channels.values():
+            yield from channel.conversations(period)
+
+
+def summarise(messages: Iterable[StoredMessage], model: Judge = "default") -> list[Thread]:
+    """The threads of one channel's messages, given in order, with the latest activity first."""
+    return LocalChannel.of(messages, model).all_threads()
+
+
+def _position(record: QuestionRecord) -> Position:
+    return record.timestamp, record.seq
