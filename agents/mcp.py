@@ -27,7 +27,7 @@ from ..schema import (
 )
 from ..schema.digest import Digest
 from ..threads.insights import Insights
-from ..threads.summary import summarise
+from ..threads.local import summarise
 
 P = ParamSpec("P")
 

@@ -70,9 +70,9 @@ class ServedChat:
 class Inputs:
     """Each field is a flag of the commands that `with_inputs` makes."""
 
-    files: Annotated[
-        list[Path] | None, Argument(metavar="[FILE...]", help="Chat exports, as for `unbraid split`.")
-    ] = None
+    files: Annotated[list[Path] | None, Argument(metavar="[FILE...]", help="Chat exports, as for `unbraid split`.")] = (
+        None
+    )
     output: Annotated[Path | None, Option("--output", "-o", metavar="OUT", help="Write to this file.")] = None
     channel: Annotated[str | None, Option(metavar="NAME", help="Only this channel. Default: all.")] = None
     prefix: Annotated[str | None, Option(metavar="TEXT", help="Only the channels whose names start so.")] = None

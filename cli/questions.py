@@ -48,7 +48,9 @@ def _of_files(chat: FileChat, outcomes: list[Outcome]) -> Iterator[Question]:
 
     after = None
     while True:
-        listing = list_questions(chat.sources, open=False, outcome=outcomes, period=chat.period, after=after, limit=1000)
+        listing = list_questions(
+            chat.sources, open=False, outcome=outcomes, period=chat.period, after=after, limit=1000
+        )
         page = asyncio.run(listing)
         yield from page.messages
         if (after := page.next) is None:

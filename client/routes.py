@@ -248,7 +248,9 @@ class Routes:
 
         With no channel, they come from every one whose name starts with `prefix`.
         """
-        return _questions(channel, outcome, prefix=prefix, open=open, since=since, until=until, after=after, limit=limit)
+        return _questions(
+            channel, outcome, prefix=prefix, open=open, since=since, until=until, after=after, limit=limit
+        )
 
     @listing
     def iter_questions(

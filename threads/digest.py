@@ -27,7 +27,9 @@ async def make_digest(sources: Sequence[QuestionSource], *, period: Period = _AL
         async for messages in source.scan(period):
             tally.add_messages(source, [message for message in messages if message.is_speech])
         async for records in all_records(source, period):
-            replies = await source.messages([seq for record in records for seq in {*record.helpers, *record.answers[:1]}])
+            replies = await source.messages(
+                [seq for record in records for seq in {*record.helpers, *record.answers[:1]}]
+            )
             tally.add_questions(records, {message.seq: message for message in replies if message.is_speech})
     threads = [thread for source, key in tally.main_threads(limit) if (thread := await _main_thread(source, key))]
     waiting = await newest(sources, ["ignored"], period, _OPEN_QUESTIONS, None)

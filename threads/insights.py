@@ -7,31 +7,31 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Container, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 from ..schema import (
     Digest,
-    DigestThread,
     MessagePage,
     Period,
+    QuestionPage,
     SimilarThread,
     SimilarThreads,
     StoredMessage,
     Thread,
     UnbraidError,
 )
-from .digest import PeriodTally
-from .index import ChannelIndex, IndexEntry, ThreadFacts
-from .questions.rules import questions_in
+from .digest import make_digest
+from .index import ChannelIndex, IndexEntry
+from .local import LocalChannel, summarise
+from .questions.listing import list_questions
 from .search import SearchQuery, fold
-from .summary import OPENING, WORDS_READ, summarise
+from .summary import OPENING, WORDS_READ
 from .text import is_bare, telling_title
 
 _ALWAYS = Period()
 _SCAN, _READ, _TOPICS = 2000, 200, 32
 """How many entries, messages and threads make a step of a millisecond or two."""
 _PAGE_CHARACTERS = 2_000_000
-_OPEN_IN_A_DIGEST = 50
 
 
 class CursorError(UnbraidError):
@@ -52,8 +52,9 @@ class History(Protocol):
 
 class HistoryInMemory:
     def __init__(self, messages: Iterable[StoredMessage], resolved: Container[str | None]) -> None:
-        self._messages, self._resolved = {message.seq: message for message in messages}, resolved
-        self._threads: dict[str, Thread] | None = None
+        self._messages = {message.seq: message for message in messages}
+        self.channel = LocalChannel.of(self._messages.values())
+        self.channel.resolved = {str(m.thread_id): m.seq for m in self._messages.values() if m.thread_id in resolved}
 
     async def update(self, index: ChannelIndex) -> None:
         for each in () if index.entries else self._messages.values():
@@ -64,17 +65,14 @@ class HistoryInMemory:
         return [self._messages[seq] for seq in seqs]
 
     async def threads(self, ids: Sequence[str]) -> list[Thread]:
-        if self._threads is None:
-            self._threads = {thread.id: thread for thread in summarise(self._messages.values())}
-            for thread in self._threads.values():
-                thread.resolved = thread.id in self._resolved
-        return [self._threads[thread_id] for thread_id in ids]
+        return await self.channel.threads(ids)
 
 
 class Insights:
     def __init__(self, history: History, max_bytes: float = float("inf")) -> None:
         self.index = ChannelIndex(max_bytes)
         self._history = history
+        self._sources = [history.channel] if isinstance(history, HistoryInMemory) else []
         self._updating, self._reading_topics = asyncio.Lock(), asyncio.Lock()
 
     @classmethod
@@ -140,37 +138,13 @@ class Insights:
         ]
         return SimilarThreads(threads=threads)
 
-    async def questions(
-        self, *, open: bool = True, period: Period = _ALWAYS, after: str | None = None, limit: int = 100
-    ) -> MessagePage:
-        """Newest first, those in the middle of a thread too. With `open`, only those that nobody has taken up."""
-        before = _seq_in(after)
-
-        async def found() -> AsyncIterator[StoredMessage]:
-            for batch in self.index.newest_first(before, _READ):
-                inside = [(seq, entry.thread_id) for seq, entry in batch if entry.timestamp in period]
-                facts = await self._facts(thread_id for _, thread_id in inside)
-                asked = {seq for each in facts.values() for seq in (each.open_questions if open else each.questions)}
-                for message in await self._read([seq for seq, _ in inside if seq in asked]):
-                    yield message
-                await asyncio.sleep(0)
-
-        await self._update()
-        return await _page(found(), limit)
+    async def questions(self, **query: Any) -> QuestionPage:
+        """Takes `open`, `outcome`, `period`, `after` and `limit`, as the route does."""
+        return await list_questions(self._sources, **query)
 
     async def digest(self, *, period: Period = _ALWAYS, limit: int = 10) -> Digest:
         """`limit` is the number of main threads."""
-        await self._update()
-        tally = PeriodTally(self.index, period)
-        for batch in self.index.newest_first(None, _READ):
-            inside = [(seq, entry) for seq, entry in batch if entry.timestamp in period]
-            tally.add(inside, await self._facts(entry.thread_id for _, entry in inside))
-            await asyncio.sleep(0)
-        threads = [
-            DigestThread(**dict(thread), opening=opening, answer=answer if thread.question else None)
-            async for thread, opening, answer in self._described(tally.main_threads(limit))
-        ]
-        return tally.digest(threads, await self._read(tally.open_questions[:_OPEN_IN_A_DIGEST]))
+        return await make_digest(self._sources, period=period, limit=limit)
 
     async def _update(self) -> None:
         async with self._updating:
@@ -196,34 +170,6 @@ class Insights:
                 if is_bare(thread.title):
                     thread = thread.model_copy(update={"title": summarise(messages)[0].title})
                 yield thread, opening, answer
-
-    async def _facts(self, ids: Iterable[str]) -> dict[str, ThreadFacts]:
-        threads = {key: self.index.threads[key] for key in set(ids) if key in self.index.threads}
-        facts = {key: thread.facts for key, thread in threads.items() if thread.facts}
-        versions = {key: thread.version for key, thread in threads.items() if key not in facts}
-        if not versions:
-            return facts
-        members: dict[str, list[StoredMessage]] = {}
-        for message in await self._read([seq for key in versions for seq in threads[key].seqs]):
-            members.setdefault(str(message.thread_id), []).append(message)
-        for stored in await self._history.threads([key for key in versions if key in members]):
-            facts[stored.id] = await _facts_of(stored, members[stored.id])
-            if threads[stored.id].version == versions[stored.id]:
-                threads[stored.id].facts = facts[stored.id]
-        return facts
-
-
-async def _facts_of(thread: Thread, messages: list[StoredMessage]) -> ThreadFacts:
-    await asyncio.sleep(0)
-    replied = thread.first_reply_at
-    asked = await asyncio.to_thread(questions_in, messages) if len(messages) > _READ else questions_in(messages)
-    return ThreadFacts(
-        questions=tuple(message.seq for message, _ in asked),
-        open_questions=tuple(message.seq for message, is_open in asked if is_open and not thread.resolved),
-        is_question=thread.question,
-        wait_seconds=max((replied - thread.started_at).total_seconds(), 0) if replied else None,
-        answer=next((message.seq for message in messages if message.id == thread.answer_id), None),
-    )
 
 
 def _opening(messages: list[StoredMessage]) -> StoredMessage:

@@ -120,7 +120,9 @@ def _figures(digest: Digest) -> list[tuple[str, str]]:
 def _outcomes(digest: Digest) -> str:
     counts = ", ".join(f"{number:,} {name}" for name, number in digest.outcomes.items() if number or name != "dropped")
     most_wait = digest.open_question_count > 0 and digest.median_wait_seconds is None
-    return f"{count(digest.question_count, 'question')}: {counts}." + " Half or more still wait for a reply." * most_wait
+    return (
+        f"{count(digest.question_count, 'question')}: {counts}." + " Half or more still wait for a reply." * most_wait
+    )
 
 
 def _wait(seconds: float) -> str:

@@ -83,11 +83,16 @@ class Anonymizer:
         self._learn_parts(people)
 
     def message(self, message: StoredMessage) -> StoredMessage:
-        links = {name: self.message_id(getattr(message, name)) for name in ("reply_to", "in_thread", "parent_id", "thread_id")}
+        links = {
+            name: self.message_id(getattr(message, name))
+            for name in ("reply_to", "in_thread", "parent_id", "thread_id")
+        }
         # A join or a notice may name people who never wrote, with their hosts.
         text = "[notice]" if message.kind == "system" and message.text else self.text(message.text)
         alternatives = [
-            each.model_copy(update={"parent_id": self.message_id(each.parent_id), "thread_id": self.message_id(each.thread_id)})
+            each.model_copy(
+                update={"parent_id": self.message_id(each.parent_id), "thread_id": self.message_id(each.thread_id)}
+            )
             for each in message.alternatives
         ]
         changes = {
@@ -107,7 +112,9 @@ class Anonymizer:
 
     def links(self, message: Message) -> Message:
         """With its native links as `message` gives them."""
-        return message.model_copy(update={name: self.message_id(getattr(message, name)) for name in ("reply_to", "in_thread")})
+        return message.model_copy(
+            update={name: self.message_id(getattr(message, name)) for name in ("reply_to", "in_thread")}
+        )
 
     def name(self, name: str) -> str:
         """The pseudonym for a name or a platform's id."""

@@ -174,7 +174,11 @@ async def read_page(database: Database, channel: str, after: Cursor, thread: str
             continue  # retention has dropped what it is about
         if row and first_assignment:
             row = row._replace(assignment=orjson.dumps(orjson.loads(assignment) | orjson.loads(first_assignment)))
-        fields: dict[str, Any] = {"type": kind.decode(), "cursor": f"{generation}.{event_id.decode()}", "channel": channel}
+        fields: dict[str, Any] = {
+            "type": kind.decode(),
+            "cursor": f"{generation}.{event_id.decode()}",
+            "channel": channel,
+        }
         if kind in _OF_QUESTIONS:
             fields |= {"type": "question", "question": questions.get(seq)}
         if now := threads.get(thread_id.decode()):

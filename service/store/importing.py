@@ -94,7 +94,7 @@ class _Stage:
         self._bytes = self._size = self._last = 0
         self._changes: list[Change] = []
         self._marks: dict[str, Change] = {}
-        """A thread's title and mark, to be hung on the last of its messages that were resolved, or else on its first."""
+        """A thread's title and mark, to be hung on its last resolved message, or else on its first."""
         self._resolved: dict[str, int] = {}
         self._marked: dict[str, Change] = {}
 

@@ -79,7 +79,9 @@ class JudgingSchedule:
         calls = []
         for channel in channels:
             del self._written[channel]
-            calls.append(database.call(scripts.ASK_JUDGING, channel, model, database.topic(database.place(channel), WORK)))
+            calls.append(
+                database.call(scripts.ASK_JUDGING, channel, model, database.topic(database.place(channel), WORK))
+            )
         for channel, reply in zip(channels, await database.router.try_all(calls) if calls else (), strict=True):
             if isinstance(reply, StoreError):
                 self._written[channel] = None
@@ -128,7 +130,9 @@ class JudgingStep:
             judgements = self._model.judge(stretch)
         except Exception as error:
             # Its text may hold the messages', which must stay out of logs.
-            _log.error("the question model failed with %s", type(error).__name__, extra={"channel": self._source.channel})
+            _log.error(
+                "the question model failed with %s", type(error).__name__, extra={"channel": self._source.channel}
+            )
             judgements = []
         new = {record.seq: record for record in records_of(judgements, stretch, wanted, resolved, cited)}
         differing = sorted(seq for seq in old.keys() | new.keys() if old.get(seq) != new.get(seq))
@@ -141,9 +145,9 @@ class JudgingStep:
                 message = self._messages.get(seq)
                 if message and message.thread_id in rows and _shown(old.get(seq)) != _shown(new.get(seq)):
                     self._writes.announce("question", rows[message.thread_id], message)
-                    updated.discard(message.thread_id)
-            for thread_id in sorted(updated):
-                self._writes.announce("thread", rows[thread_id], None)
+                    updated.pop(message.thread_id, None)
+            for thread_id, first in updated.items():
+                self._writes.announce("question" if first else "thread", rows[thread_id], first)
 
     async def _load(self, seqs: Sequence[int]) -> list[StoredMessage]:
         missing = [seq for seq in seqs if seq not in self._messages]
@@ -197,8 +201,8 @@ class JudgingStep:
 
     async def _follow(
         self, rows: dict[str, ThreadRow], old: Collection[QuestionRecord], new: Collection[QuestionRecord]
-    ) -> set[str]:
-        """Brings the threads into line with their questions, without reading all of those. Gives those that changed."""
+    ) -> dict[str, StoredMessage | None]:
+        """Brings the threads into line with their questions. Gives each that changed, with its first question."""
         replaced, fresh = _by_thread(old), _by_thread(new)
         lists = [(key, waiting) for key, row in rows.items() if row.summary.question for waiting in (False, True)]
         reads = []
@@ -211,7 +215,7 @@ class JudgingStep:
             fresh[record.thread_id].append(record)
         firsts = {key: min(records) for key, records in fresh.items()}
         askers = {each.seq: each.person for each in await self._load([first.seq for first in firsts.values()])}
-        updated = set()
+        updated = {}
         for key, row in rows.items():
             before, shown, first = row.encode(), row.summary.public(), firsts.get(key)
             waiting_first = min((record for record in fresh[key] if record.waiting), default=None)
@@ -221,7 +225,7 @@ class JudgingStep:
             if row.encode() != before:
                 self._writes.put_thread(row)
             if row.summary.public() != shown:
-                updated.add(key)
+                updated[key] = self._messages.get(first.seq) if first else None
         return updated
 
 

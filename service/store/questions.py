@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import suppress
 from datetime import datetime
 from heapq import nlargest
 from typing import Literal, NamedTuple
@@ -107,7 +108,9 @@ class StoredQuestions:
 
     async def fields(self, table: Table, names: Sequence[str] | Sequence[int]) -> list[bytes | None]:
         reads = [command("HMGET", table, *names[start : start + _AT_ONCE]) for start in range(0, len(names), _AT_ONCE)]
-        return [value for values in await self._database.read(self.channel, *reads) for value in values] if reads else []
+        return (
+            [value for values in await self._database.read(self.channel, *reads) for value in values] if reads else []
+        )
 
 
 class _Progress(NamedTuple):
@@ -137,7 +140,7 @@ class QuestionReader:
 
     async def of(self, channel: str, wait: float = 30) -> StoredQuestions:
         """With all that was posted or changed before the call judged."""
-        await self.settle(channel, "questions", wait)
+        await self._settle(channel, "questions", wait)
         return StoredQuestions(self._database, channel)
 
     async def under(self, prefix: str, wait: float = 30) -> list[StoredQuestions]:
@@ -153,6 +156,10 @@ class QuestionReader:
         return found
 
     async def settle(self, channel: str, need: Need, wait: float) -> None:
+        with suppress(NotFoundError):
+            await self._settle(channel, need, wait)
+
+    async def _settle(self, channel: str, need: Need, wait: float) -> None:
         """With no worker, what has been judged is all there is to read. A list that would lack a part is refused."""
         now = goal = await self._progress(channel)
         if now.reaches(goal, need):

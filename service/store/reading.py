@@ -2,7 +2,6 @@
 
 import re
 from base64 import b64decode, urlsafe_b64encode
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 

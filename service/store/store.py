@@ -155,9 +155,7 @@ class Store:
         """The edited `StoredMessage`."""
         return await self._change(channel, Change(kind="edit", target=message_id, text=text), wait)
 
-    async def mark(
-        self, channel: str, message_id: str, mark: MarkChange, *, wait: float = 30
-    ) -> Question | NoQuestion:
+    async def mark(self, channel: str, message_id: str, mark: MarkChange, *, wait: float = 30) -> Question | NoQuestion:
         """A review may not mark what a person has: `ConflictError`."""
         return await self._mark(channel, Change(kind="mark", target=message_id, mark=mark), wait)
 

@@ -123,9 +123,9 @@ class Worker:
                 self._loop.call_soon_threadsafe(self._wake, places)
 
 
-def run_worker(settings: WorkerSettings, model: Model[Any]) -> None:
+def run_worker(settings: WorkerSettings, model: Model[Any], questions: QuestionModel | None = None) -> None:
     """Works in the main thread until SIGTERM or SIGINT."""
-    worker = Worker(settings, model)
+    worker = Worker(settings, model, questions)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: worker.stop())
     # Full collections would otherwise walk all of torch, in the middle of some round.
@@ -135,7 +135,9 @@ def run_worker(settings: WorkerSettings, model: Model[Any]) -> None:
 
 
 class WorkerThread:
-    def __init__(self, settings: WorkerSettings, model: Model[Any] | None = None) -> None:
+    def __init__(
+        self, settings: WorkerSettings, model: Model[Any] | None = None, questions: QuestionModel | None = None
+    ) -> None:
         """With no `model`, it loads the one that the settings name."""
         if model is None:
             from ...models import Engine

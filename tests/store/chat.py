@@ -7,13 +7,16 @@ import time
 from contextlib import asynccontextmanager, suppress
 
 from tests.redis_servers import PATIENCE
-from tests.store.doubles import ToyModel
+from tests.store.doubles import ToyJudge, ToyModel
 from unbraid.models.interface import Job
 from unbraid.models.links import Links
 from unbraid.schema import Message, StoredMessage, Thread
 from unbraid.service.store import Store, UnavailableError
+from unbraid.service.store.layout import Table
+from unbraid.service.store.rows import ThreadRow
 from unbraid.service.worker import WorkerSettings, WorkerThread
-from unbraid.threads.summary import summarise
+from unbraid.threads.local import LocalChannel, summarise
+from unbraid.threads.questions.listing import list_questions
 
 CHANNEL = "#help"
 
@@ -46,6 +49,10 @@ def calm_run(messages, model=None):
     return [(assignment.parent_id, assignment.thread_id) for assignment in assignments]
 
 
+def implied_threads(messages):
+    return summarise(messages, ToyJudge())
+
+
 def links(messages):
     return [(message.parent_id, message.thread_id) for message in messages]
 
@@ -65,17 +72,23 @@ async def eventually(question):
     raise TimeoutError("it never came true")
 
 
-async def take(frames, count):
+async def take(frames, count, skip="question"):
+    """When questions are judged depends on the clock, so their frames are left out unless they are asked for."""
+    taken = []
     async with asyncio.timeout(PATIENCE):
-        return [json.loads(await anext(frames)) for _ in range(count)]
+        while len(taken) < count:
+            if (frame := json.loads(await anext(frames)))["type"] != skip:
+                taken.append(frame)
+    return taken
 
 
 class Chat:
     def __init__(self, settings):
         self.settings, self.store, self.workers = settings, Store(settings), []
 
-    def start_worker(self, model=None, **changes):
-        self.workers.append(WorkerThread(self.settings.model_copy(update=changes), model or ToyModel()))
+    def start_worker(self, model=None, judge=None, **changes):
+        settings = self.settings.model_copy(update=changes)
+        self.workers.append(WorkerThread(settings, model or ToyModel(), judge or ToyJudge()))
         self.workers[-1].start()
         return self.workers[-1]
 
@@ -101,6 +114,10 @@ class Chat:
 
     async def thread(self, thread_id, channel=CHANNEL):
         return json.loads(await self.store.thread(channel, thread_id))
+
+    async def questions(self, channel=CHANNEL, **options):
+        source = await self.store.questions.of(channel)
+        return (await list_questions([source], **{"open": False, "limit": 1000} | options)).messages
 
     async def pages(self, read, name, *arguments, **options):
         found, page = [], {"next": None}
@@ -155,13 +172,23 @@ def table(deployment, name, channel=CHANNEL):
 
 
 async def check_threads(chat, deployment, channel=CHANNEL):
-    """Every summary and index is what the messages imply, apart from what a person set. Gives the messages."""
+    """Every question, summary and index is what the messages imply, but for chosen titles. Gives the messages."""
+    await chat.store.questions.of(channel)
     messages = await chat.messages(channel, limit=1000)
     stored = [Thread(**thread) for thread in await chat.threads(channel, limit=1000)]
-    implied = {thread.id: thread for thread in summarise(messages)}
+    file = LocalChannel.of(messages, ToyJudge())
+    source = await chat.store.questions.of(channel)
+    rows = map(ThreadRow.decode, await source.fields(Table.THREADS, [thread.id for thread in stored]))
+    file.resolved = {row.summary.id: row.summary.resolved_seq for row in rows}
+    questions = await chat.questions(channel)
+    assert questions == (await list_questions([file], open=False, limit=1000)).messages
+    assert len(table(deployment, "questions", channel)) == len(table(deployment, "outcomes", channel)) == len(questions)
+    ignored = sum(each.outcome == "ignored" for each in questions)
+    assert len(table(deployment, "thread_questions", channel)) == len(questions) + ignored
+    implied = {thread.id: thread for thread in file.all_threads()}
     assert sorted(thread.id for thread in stored) == sorted(implied)
     for thread in stored:
-        set_by_a_person = {"resolved": thread.resolved} | ({"title": "Chosen"} if thread.title == "Chosen" else {})
+        set_by_a_person = {"title": "Chosen"} if thread.title == "Chosen" else {}
         assert thread == implied[thread.id].model_copy(update=set_by_a_person)
     waiting = await chat.threads(channel, unanswered=True)
     assert [thread["id"] for thread in waiting] == [thread.id for thread in stored if thread.unanswered]

@@ -5,6 +5,8 @@ import os
 import sys
 
 from unbraid.schema import Assignment, UnbraidError
+from unbraid.threads.questions.judgement import Judgement
+from unbraid.threads.questions.model import NEAR, REACH
 
 POISON = "\N{SKULL AND CROSSBONES}"
 """A text that holds this breaks the model."""
@@ -103,12 +105,48 @@ class ToyModel:
         )
 
 
+class ToyJudge:
+    """A `?` asks, and the asker's next line adds to it. "try" answers, "thanks" confirms, and any other reply replies.
+
+    It looks as far as a real model may: `REACH` along the thread, and `NEAR` for a line that addresses the asker.
+    """
+
+    def __init__(self, name="toy", mark="?"):
+        self.name, self._mark, self.judged = name, mark, 0
+
+    def judge(self, messages):
+        self.judged += len(messages)
+        threads, found = {}, []
+        for message in messages:
+            threads.setdefault(message.thread_id, []).append(message)
+        for place, asked in enumerate(messages):
+            if asked.is_speech and not asked.bot and self._mark in asked.text:
+                members = threads[asked.thread_id]
+                start = next(index for index, each in enumerate(members) if each is asked) + 1
+                near = [each for each in messages[place + 1 : place + 1 + NEAR] if each.seq <= asked.seq + NEAR]
+                aside = [each for each in near if each.text.startswith(f"{asked.author}: try")]
+                found.append(self._outcome(asked, members[start : start + REACH], aside))
+        return found
+
+    def _outcome(self, asked, later, aside):
+        said = [each for each in later if each.is_speech and not each.bot]
+        lines = [asked, *(each for each in said[:1] if each.person == asked.person and each.text.startswith("..."))]
+        replies = [each.id for each in said + aside if each.person != asked.person and self._mark not in each.text]
+        answers = [each for each in said + aside if each.id in replies and "try" in each.text.lower()][:1]
+        own = (each for each in said if each.person == asked.person and answers and each.seq > answers[0].seq)
+        thanks = next((each.id for each in own if "thanks" in each.text), None)
+        outcome = "solved" if thanks else "answered" if answers else "replied" if replies else "ignored"
+        title, ids = " ".join(each.text for each in lines)[:80], tuple(each.id for each in lines)
+        answer_ids = tuple(each.id for each in answers)
+        return Judgement(asked.id, asked.thread_id, outcome, title, ids, answer_ids, thanks, next(iter(replies), None))
+
+
 if __name__ == "__main__":
     from unbraid.service import logs
     from unbraid.service.worker import WorkerSettings, run_worker
 
     logs.configure()
     try:
-        run_worker(WorkerSettings(), ToyModel(os.environ.get("TOY_NAME", "toy")))
+        run_worker(WorkerSettings(), ToyModel(os.environ.get("TOY_NAME", "toy")), ToyJudge())
     except UnbraidError as error:
         sys.exit(str(error))

@@ -10,13 +10,16 @@ from contextlib import suppress
 import pytest
 
 from tests.store.chat import check_threads, conversation, eventually, line, open_chat, replay
+from unbraid.schema import MarkChange
 from unbraid.service.store import ConflictError, NotFoundError
 from unbraid.service.store.errors import InvalidError
 
 SIZE, KEPT = 400, 250
-TEXTS = ["why is it slow?", "", "user1: run `sync` first", "thanks, that worked", "hi"]
+TEXTS = ["why is it slow?", "", "user1: run `sync` first", "thanks, that worked", "hi", "... on Linux", "user2: try it"]
+MARKS = [{"outcome": None}, {"outcome": "solved"}, {"title": "Mine"}, {"reopen": True}, {"answer_ids": []}]
 EAGER_WORKER = """
 import runpy
+from unbraid.schema import MarkChange
 from unbraid.service.store import retention
 retention.GRACE_MS = retention._SWEEP_SECONDS = 0
 runpy.run_module("tests.store.doubles", run_name="__main__")
@@ -35,7 +38,13 @@ async def meddle(chat, channel, seed, people, progress):
         await store.correct(*arguments, source="review")
 
     async def mark(channel, thread_id):
-        await store.update_thread(channel, thread_id, resolved=True, title=chance.choice(["Chosen", "", None]))
+        await store.update_thread(
+            channel, thread_id, resolved=chance.random() < 0.8, title=chance.choice(["Chosen", "", None])
+        )
+
+    async def judge(channel, message_id, answer_id):
+        fields = chance.choice([*MARKS, {"answer_ids": [answer_id]}, {"answer_ids": [answer_id]}])
+        await store.mark(channel, message_id, MarkChange(**fields, source=chance.choice(["correction", "review"])))
 
     async def post(channel, message):
         await store.post(channel, [message])
@@ -55,6 +64,9 @@ async def meddle(chat, channel, seed, people, progress):
                     (store.delete_message, str(one)),
                     (store.erase_author, f"user{chance.randrange(10 * people)}"),
                     (mark, str(other)),
+                    (judge, str(one), str(other)),
+                    (judge, str(other), str(one)),
+                    (store.unmark, str(other)),
                     (post, again),
                     (post, again.model_copy(update={"reply_to": str(one)})),
                     (post, line("late", "from the far future", timestamp="2100-01-01T00:00:00Z", reply_to=str(one))),

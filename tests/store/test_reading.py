@@ -3,11 +3,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.store.chat import CHANNEL, commands_run, conversation, line
+from tests.store.chat import CHANNEL, commands_run, conversation, implied_threads, line
 from unbraid.schema import Context, Thread
 from unbraid.service.store import NotFoundError, reading
 from unbraid.service.store.errors import InvalidError
-from unbraid.threads.summary import MAX_PARTICIPANTS, summarise
+from unbraid.threads.summary import MAX_PARTICIPANTS
 
 
 def ids(items):
@@ -48,7 +48,7 @@ async def test_threads_are_summed_up_as_they_are_for_a_file(chat):
     log = conversation(150, people=25)
     for start in range(0, len(log), 11):
         await chat.post(*log[start : start + 11])
-    expected = summarise(await chat.messages())
+    expected = implied_threads(await chat.messages())
     assert [Thread(**thread) for thread in await chat.threads(limit=7)] == expected
     waiting = [thread.id for thread in expected if thread.unanswered]
     assert waiting
@@ -94,7 +94,7 @@ async def test_a_crowded_thread_lists_its_first_people_and_is_found_by_all(real_
     await real_chat.post(*(line(f"user{number}", "+1", in_thread="poll") for number in range(300)))
     (thread,) = await real_chat.threads(participant="user299")
     assert (thread["size"], len(thread["participants"])) == (300, MAX_PARTICIPANTS)
-    assert [Thread(**thread)] == summarise(await real_chat.messages())
+    assert [Thread(**thread)] == implied_threads(await real_chat.messages())
 
 
 def at(seconds):

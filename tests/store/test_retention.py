@@ -9,6 +9,7 @@ from tests.store.chat import (
     conversation,
     eventually,
     everything_in,
+    implied_threads,
     line,
     open_chat,
     replay,
@@ -16,7 +17,6 @@ from tests.store.chat import (
 )
 from unbraid.schema import Thread
 from unbraid.service.store import retention
-from unbraid.threads.summary import summarise
 
 
 @pytest.fixture(autouse=True)
@@ -39,7 +39,7 @@ async def test_a_count_keeps_the_latest_messages_and_their_threads(chat):
     posted = await chat.post(*conversation(300))
     await retain(chat, 20, retain_messages=20)
     assert await chat.messages() == posted[-20:]
-    assert [Thread(**thread) for thread in await chat.threads()] == summarise(posted[-20:])
+    assert [Thread(**thread) for thread in await chat.threads()] == implied_threads(posted[-20:])
     assert (await chat.say("ana", "numbering goes on")).seq == 301
 
 

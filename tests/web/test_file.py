@@ -9,7 +9,7 @@ from tests.web.reading import MARKUP, PHONE, card, press, row, scroll, texts, ti
 from unbraid.formats.writers.html import write_html
 from unbraid.schema import DOUBTFUL, StoredMessage
 from unbraid.threads.insights import Insights
-from unbraid.threads.summary import summarise
+from unbraid.threads.local import summarise
 
 NOON = datetime(2024, 3, 1, 12, tzinfo=UTC)
 

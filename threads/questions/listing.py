@@ -62,7 +62,9 @@ async def newest(
             period = Period(best[-1][1].timestamp, period.until)
         some = sources[start : start + _CHANNELS_AT_ONCE]
         # One more, as the first may be the cursor's own.
-        lists = await asyncio.gather(*(each.records(outcomes, period, before and before[:2], limit + 1) for each in some))
+        lists = await asyncio.gather(
+            *(each.records(outcomes, period, before and before[:2], limit + 1) for each in some)
+        )
         found = [(source, record) for source, records in zip(some, lists, strict=True) for record in records]
         best = nlargest(limit, best + [each for each in found if not before or _key(each) < before], key=_key)
     return best

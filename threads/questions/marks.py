@@ -102,7 +102,9 @@ def _counting_from(
     by_id: Mapping[str, StoredMessage],
 ) -> Judgement:
     """What became of it, by the messages after `seq` alone."""
-    reply_id = next((each.id for each in later if each.seq > seq and each.person != asked.person and not each.bot), None)
+    reply_id = next(
+        (each.id for each in later if each.seq > seq and each.person != asked.person and not each.bot), None
+    )
     answer_ids = tuple(key for key in judgement.answer_ids if by_id[key].seq > seq)
     confirmed = judgement.confirmation_id is not None and by_id[judgement.confirmation_id].seq > seq
     outcome: Outcome = "solved" if confirmed else "answered" if answer_ids else "replied" if reply_id else "ignored"

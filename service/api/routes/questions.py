@@ -44,7 +44,12 @@ class _Listing:
     async def of(self, sources: Sequence[QuestionSource]) -> Json:
         try:
             page = await list_questions(
-                sources, open=self._open, outcome=self._outcome, period=self._period, after=self._after, limit=self._limit
+                sources,
+                open=self._open,
+                outcome=self._outcome,
+                period=self._period,
+                after=self._after,
+                limit=self._limit,
             )
         except CursorError:
             raise bad_cursor() from None

@@ -15,9 +15,7 @@ router = APIRouter(tags=["Reading"])
 
 _EXPORT_PAGE = 200
 
-Unanswered = Annotated[
-    bool, Query(description="Only threads with a question that is `ignored`.")
-]
+Unanswered = Annotated[bool, Query(description="Only threads with a question that is `ignored`.")]
 Follow = Annotated[Literal["parents"] | None, Query(description="Give its chain of parents room before the rest.")]
 MaxChars = Annotated[int | None, Query(ge=1, le=10**9, description="The most characters of text in the answer.")]
 
@@ -110,7 +108,7 @@ class JsonLines(StreamingResponse):
 
 @router.get("/channels/{channel}/export", response_class=JsonLines)
 async def export_channel(call: CallDep, channel: ChannelPath) -> JsonLines:
-    """Every stored message, one a line. `unbraid train --from` reads corrections, marks and native replies as labels."""
+    """Every stored message, one a line. `unbraid train --from` takes corrections, marks and replies as labels."""
 
     async def read(after: str | None) -> MessagePage:
         return MessagePage.model_validate_json(await call.store.messages(channel, after=after, limit=_EXPORT_PAGE))
