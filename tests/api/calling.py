@@ -47,7 +47,10 @@ def open_feed(url, path, **options):
 
 
 def frame(feed):
-    return json.loads(feed.recv(timeout=60))
+    """When questions are judged depends on the clock, so their frames are left out."""
+    while (found := json.loads(feed.recv(timeout=60)))["type"] == "question":
+        pass
+    return found
 
 
 @contextmanager

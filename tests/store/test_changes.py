@@ -16,7 +16,7 @@ from tests.store.chat import (
     take,
 )
 from tests.store.doubles import POISON, ToyModel
-from unbraid.service.store import ConflictError, NotFoundError, UnavailableError
+from unbraid.service.store import ConflictError, NotFoundError, UnavailableError, judging
 from unbraid.service.store.changes import Change
 from unbraid.service.store.errors import InvalidError
 from unbraid.threads.summary import WORDS_READ
@@ -246,15 +246,17 @@ async def test_a_state_that_cannot_take_an_edit_is_dropped(real_chat, deployment
     assert (await real_chat.say("ana", "di: yes")).parent_id == "deeper"
 
 
-async def test_an_edit_reads_no_more_in_a_long_thread_and_keeps_its_summary_right(real_chat, deployment):
+async def test_an_edit_reads_no_more_in_a_long_thread_and_keeps_its_summary_right(real_chat, deployment, monkeypatch):
     replies = (line("bo", "", str(number), reply_to="q") for number in range(1000))
     await real_chat.post(line("ana", "hi", "q"), *replies)
-    await real_chat.store.edit(CHANNEL, "900", "at last a reply")
-    assert (await real_chat.thread("q"))["answered"]
+    await real_chat.thread("q")
+    real_chat.stop_workers()
+    monkeypatch.setattr(judging, "_TICK_SECONDS", 3600)
+    real_chat.start_worker()
     await real_chat.store.edit(CHANNEL, "5", "no")
     before = commands_run(deployment, "hget")
     await real_chat.store.edit(CHANNEL, "q", "how do I mount a disk?")
-    await real_chat.store.edit(CHANNEL, "5", "run `udisksctl mount -b /dev/sdb1`")
+    await real_chat.store.edit(CHANNEL, "5", "try `udisksctl mount -b /dev/sdb1`")
     await real_chat.store.edit(CHANNEL, "900", "never mind")
     assert commands_run(deployment, "hget") - before < 6 * WORDS_READ
     await check_threads(real_chat, deployment)

@@ -70,6 +70,7 @@ async def test_age_leaves_nothing_of_old_messages_in_redis(real_chat, deployment
     await real_chat.post(line("user1", "stray", "stray", in_thread="apart"))
     await real_chat.store.correct(CHANNEL, "stray", "0")
     await retain(real_chat, 0, retain_days=1e-9)
+    assert await real_chat.questions() == []
     keys = [key for server in deployment.primaries() for key in server.client.keys(f"*:{CHANNEL}")]
     assert {key.split(b":")[2] for key in keys} <= {b"meta", b"inbox", b"feed", b"changes"}
     assert b"user1" not in everything_in(deployment)

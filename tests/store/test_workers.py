@@ -89,9 +89,11 @@ async def test_a_worker_reports_its_figures(chat):
     assert all(sum(stage.counts) == 3 for stage in report.stage_seconds.values())
 
 
-async def test_the_size_of_a_round_counts_its_messages_and_its_changes(chat):
+async def test_the_size_of_a_round_counts_its_messages_and_its_changes(idle_chat, monkeypatch):
+    monkeypatch.setattr("unbraid.service.store.judging._TICK_SECONDS", 3600)
+    (chat := idle_chat).start_worker()
     await chat.post(*conversation(3))
-    await chat.store.delete_message(CHANNEL, "1")
+    await chat.store.edit(CHANNEL, "1", "edited")
     await chat.say("ana", "last")
     health = await chat.health_where(lambda health: health.ready and health.workers[0].messages == 4)
     assert health.workers[0].batch_size.sum == 5

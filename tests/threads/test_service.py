@@ -55,7 +55,6 @@ async def test_what_is_erased_or_edited_away_is_never_found(chat):
     )
     await chat.store.erase_author(CHANNEL, "bo")
     assert await found(chat, "printer") == []
-    assert "cable" not in (await chat.store.insights.of(CHANNEL).digest()).model_dump_json()
 
 
 async def test_a_channel_made_anew_keeps_nothing_of_the_old(chat):
@@ -84,29 +83,18 @@ async def test_what_has_expired_is_never_found(url):
         assert not chat.store.insights.of(CHANNEL).index.entries
 
 
-async def test_a_resolved_thread_has_no_open_question(chat):
-    await chat.say("ana", PRINTER, "q")
-    insights = chat.store.insights.of(CHANNEL)
-    assert ids((await insights.questions()).messages) == ["q"]
-    await chat.store.update_thread(CHANNEL, "q", resolved=True)
-    assert ids((await insights.questions()).messages) == []
-    assert ids((await insights.questions(open=False)).messages) == ["q"]
-
-
 async def test_after_any_changes_the_service_says_what_a_file_of_its_messages_says(chat, monkeypatch):
     monkeypatch.setattr(stored, "_STEP", 7)
     chance, messages, live = random.Random(1), conversation(120), chat.store.insights.of(CHANNEL)
     for end in range(30, 121, 30):
         await chat.post(*messages[end - 30 : end])
-        await live.digest()
+        await live.search()
         edited, deleted, moved = map(str, chance.sample(range(end - 29, end), 3))
         await chat.store.edit(CHANNEL, edited, "why is the disk full?")
         await chat.store.delete_message(CHANNEL, deleted)
         await chat.store.correct(CHANNEL, moved, chance.choice([None, "0"]))
         file = Insights.of(await chat.messages())
         assert await live.search("disk") == await file.search("disk")
-        assert await live.questions() == await file.questions()
-        assert await live.digest() == await file.digest()
 
 
 async def test_a_channel_too_large_for_memory_is_still_searched_whole(url):

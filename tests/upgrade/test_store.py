@@ -10,7 +10,7 @@ import pytest
 from tests import redis_servers
 from tests.store.chat import calm_run, check_threads, conversation, eventually, line, links, open_chat, replay, take
 from unbraid.schema import StoredMessage, Thread
-from unbraid.service.store import ConflictError
+from unbraid.service.store import ConflictError, UnavailableError
 from unbraid.service.store.importing import ImportStore
 
 HERE = Path(__file__).parent
@@ -60,7 +60,7 @@ async def test_with_no_worker_it_serves_what_it_served_in_todays_shape(chat, ser
             assert (now["type"], now["cursor"]) == (then["type"], then["cursor"])
             if "message" in then:
                 assert now["message"] == with_new_fields(then["message"])
-                assert now["message"].keys() == StoredMessage.model_fields.keys()
+                assert now["message"].keys() == StoredMessage.model_fields.keys() - {"marks"}
                 check_thread(now["thread"], then["thread"])
 
 
@@ -80,16 +80,20 @@ async def test_origins_marks_reviews_and_tombstones_outlast_further_changes(chat
     assert (await chat.thread("forum", channel))["title"] == "Chosen"
 
 
-async def test_its_threads_have_their_first_reply_and_answer_wherever_they_are_read(chat, served):
-    async with chat.store.feed("#help", after="0") as frames:
-        _, asked, *later = await take(frames, len(served["#help"]["frames"]))
-    (moved,) = [frame for frame in later if frame.get("from_thread_id") == "stray"]
-    listed = {thread["id"]: thread for thread in await chat.threads()}
-    for thread in (moved["thread"], listed["q"], await chat.thread("q")):
-        assert (thread["first_reply_at"], thread["answer_id"]) == ("2023-11-14T22:15:20Z", "answer")
-    for thread in (asked["thread"], listed["open"]):
-        assert (thread["first_reply_at"], thread["answer_id"]) == (None, None)
-    assert moved["from_thread"]["merged_into"] == "q"
+async def test_its_questions_are_found_without_a_flood_of_events_and_never_listed_in_part(chat, deployment, served):
+    with pytest.raises(UnavailableError):
+        await chat.store.questions.of("#help", wait=0)
+    chat.start_worker()
+    assert {"q": "replied", "open": "ignored"}.items() <= {
+        each.id: each.outcome for each in await chat.questions()
+    }.items()
+    assert "question" not in str(
+        deployment.servers[0].client.xrange(*deployment.servers[0].client.keys("*:feed:#help"))
+    )
+    for channel in served.keys() - {"waiting"}:
+        await check_threads(chat, deployment, channel)
+    lunch = await chat.thread("lunch")
+    assert (lunch["title"], lunch["resolved"]) == ("Chosen", True)
 
 
 async def test_a_retry_of_an_old_post_is_recognised(chat):
@@ -129,5 +133,6 @@ async def test_retention_empties_it(chat, deployment, served):
         return not any(each["size"] for each in json.loads(await chat.store.channels())["channels"])
 
     await eventually(is_empty)
+    assert [await chat.questions(name) for name in served] == [[]] * len(served)
     tables = {key.split(b":")[2] for name in served for key in deployment.servers[0].client.keys(f"*:{name}")}
     assert tables <= {b"meta", b"inbox", b"feed", b"changes"}

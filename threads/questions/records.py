@@ -81,7 +81,9 @@ def records_of(
             start = bisect_right(members, asked.seq, key=attrgetter("seq"))
             later = [each for each in members[start : start + REACH] if each.is_speech]
             is_resolved = asked.seq <= resolved.get(thread_id, 0)
-            if found := overrule(judged.get(asked.id), asked, later, is_resolved, by_id):
+            # What it replied to has expired, and without that a helper's question back would pass for a request.
+            orphan = start == 1 and asked.id != thread_id
+            if found := overrule(None if orphan else judged.get(asked.id), asked, later, is_resolved, by_id):
                 records.append(_record(found, asked, later, by_id))
     return records
 
