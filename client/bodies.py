@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, TypedDict
 from uuid import uuid4
 
-from ..schema import Kind, MarkSource, Message, Outcome
+from ..schema import Kind, Mark, MarkSource, Message, Outcome
 
 
 class Fields(TypedDict, total=False):
@@ -25,6 +25,7 @@ class Fields(TypedDict, total=False):
     bot: bool
     url: str | None
     metadata: dict[str, Any] | None
+    marks: tuple[Mark, ...]
 
 
 class MarkFields(TypedDict, total=False):

@@ -1,7 +1,7 @@
 """Every HTTP route, described once for both clients."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from os import PathLike
 from pathlib import Path
@@ -37,7 +37,7 @@ from ..schema import (
 from . import bodies
 from .address import Address
 from .bodies import Fields
-from .calls import ApiRequest, Pages, listing, path, read_as, route
+from .calls import ApiRequest, Pages, T, listing, path, read_as, route
 
 Order = Literal["asc", "desc"]
 Span = timedelta | str | float
@@ -76,14 +76,17 @@ def _thread(channel: str, id: str | int, **query: object) -> ApiRequest[ThreadDe
     return ApiRequest("GET", path("channels", channel, "threads", id), read_as(ThreadDetail), query)
 
 
-def _within(channel: str | None, name: str) -> str:
-    """A route of one channel, or its twin across channels."""
-    return path(name) if channel is None else path("channels", channel, name)
+def _within(channel: str | None, name: str, read: Callable[[bytes], T], **query: object) -> ApiRequest[T]:
+    """A route of one channel, or its twin across those with a `prefix`. A large channel takes long."""
+    if channel is None:
+        return ApiRequest("GET", path(name), read, query, slow=True)
+    del query["prefix"]
+    return ApiRequest("GET", path("channels", channel, name), read, query, slow=True)
 
 
 def _questions(channel: str | None, outcome: str | Iterable[str], **query: object) -> ApiRequest[QuestionPage]:
     query["outcome"] = (outcome if isinstance(outcome, str) else ",".join(outcome)) or None
-    return ApiRequest("GET", _within(channel, "questions"), read_as(QuestionPage), query)
+    return _within(channel, "questions", read_as(QuestionPage), **query)
 
 
 def _question(content: bytes) -> Question | None:
@@ -303,7 +306,7 @@ class Routes:
     ) -> ApiRequest[Digest]:
         """A period's main threads, its questions, and who helped. With no channel, one digest of all with `prefix`."""
         query = {"prefix": prefix, "since": since, "until": until, "limit": limit, "anonymize": anonymize or None}
-        return ApiRequest("GET", _within(channel, "digest"), read_as(Digest), query, slow=True)
+        return _within(channel, "digest", read_as(Digest), **query)
 
     @route
     def digest_report(
@@ -319,7 +322,7 @@ class Routes:
     ) -> ApiRequest[str]:
         """The same, as `unbraid digest` writes it."""
         query = {"prefix": prefix, "since": since, "until": until, "limit": limit, "anonymize": anonymize or None}
-        return ApiRequest("GET", _within(channel, "digest"), bytes.decode, query | {"format": format}, slow=True)
+        return _within(channel, "digest", bytes.decode, format=format, **query)
 
     @route
     def export(self, channel: str) -> ApiRequest[list[StoredMessage]]:

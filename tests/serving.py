@@ -88,13 +88,13 @@ def serve(*flags, env=None):
 
 
 @contextmanager
-def toy_worker(redis_url, model=None, **settings):
-    with WorkerThread(Settings(redis_url=redis_url, **settings), model or ToyModel()):
+def toy_worker(redis_url, model=None, judge=None, **settings):
+    with WorkerThread(Settings(redis_url=redis_url, **settings), model or ToyModel(), judge):
         yield
 
 
 @contextmanager
-def serve_toy(*, worker=True, **settings):
+def serve_toy(*, worker=True, judge=None, **settings):
     """The URL of the real API on a real Redis, in threads of this process, with the torch-free model.
 
     Keywords are settings, such as `api_key=["secret"]`, `port=` or `redis_url="memory://NAME"`.
@@ -106,7 +106,7 @@ def serve_toy(*, worker=True, **settings):
         listener = stack.enter_context(socket.create_server(("127.0.0.1", settings.pop("port", 0)), backlog=4096))
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         if worker:
-            stack.enter_context(toy_worker(**settings))
+            stack.enter_context(toy_worker(judge=judge, **settings))
         server = ApiServer(Settings(**settings))
         thread = threading.Thread(target=server.run, args=[[listener.dup()]], daemon=True)
         thread.start()

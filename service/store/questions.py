@@ -1,10 +1,12 @@
 """Reading the stored questions. A read first has the worker judge what is outstanding, so that it is never stale."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import suppress
 from datetime import datetime
 from heapq import nlargest
+from time import monotonic
 from typing import Literal, NamedTuple
 
 import orjson
@@ -115,6 +117,7 @@ class StoredQuestions:
 
 class _Progress(NamedTuple):
     generation: bytes
+    last: int
     assigned: int
     judged: int
     stale: int
@@ -127,11 +130,10 @@ class _Progress(NamedTuple):
     has_worker: bool
 
     def reaches(self, goal: "_Progress", need: Need) -> bool:
-        if self.generation != goal.generation:
-            return True
         changes = not self.oldest_change or self.oldest_change > goal.newest_change
         old = not self.stale or (need == "threads" and goal.stale > _SOON_JUDGED)
-        return changes and (need == "changes" or (self.judged >= goal.assigned and old))
+        new = self.judged >= (goal.last if need == "questions" else goal.assigned)
+        return changes and (need == "changes" or (new and old))
 
 
 class QuestionReader:
@@ -139,7 +141,7 @@ class QuestionReader:
         self._database, self._news = database, news
 
     async def of(self, channel: str, wait: float = 30) -> StoredQuestions:
-        """With all that was posted or changed before the call judged."""
+        """With all that was posted or changed before the call judged. It waits while that gets on."""
         await self._settle(channel, "questions", wait)
         return StoredQuestions(self._database, channel)
 
@@ -161,27 +163,35 @@ class QuestionReader:
 
     async def _settle(self, channel: str, need: Need, wait: float) -> None:
         """With no worker, what has been judged is all there is to read. A list that would lack a part is refused."""
-        now = goal = await self._progress(channel)
-        if now.reaches(goal, need):
+        goal = await self._progress(channel)
+        if goal.reaches(goal, need):
             return
         await self._news.open()
-        waiter, topic = Waiter(wait), self._database.topic(self._database.place(channel), WORK)
+        waiter, topic = Waiter(math.inf), self._database.topic(self._database.place(channel), WORK)
+        deadline, done = monotonic() + wait, None
         with self._news.watch(channel, waiter.hear):
-            while not (now := await self._progress(channel)).reaches(goal, need):
-                partial = need == "questions" and (now.has_worker or (now.stale and not now.ever_judged))
-                if not (now.has_worker or partial):
+            while True:
+                now = await self._progress(channel)
+                goal = goal if now.generation == goal.generation else now  # an import threads it anew
+                incomplete = need == "questions" and (now.has_worker or (now.stale and not now.ever_judged))
+                if now.reaches(goal, need) or not (now.has_worker or incomplete):
                     return
-                if not now.queued:
-                    (asked,) = await self._database.router.try_all(
-                        [self._database.call(scripts.ASK_JUDGING, channel, "", topic)]
-                    )
-                    if isinstance(asked, StoreError) and now.ever_judged:
-                        return  # a Redis that takes no writes can still be read
-                if not await waiter.again():
-                    if partial:
+                if incomplete and done != (done := (now.assigned, now.judged, now.stale)):
+                    deadline = monotonic() + wait
+                if not now.queued and not await self._ask(channel, topic) and now.ever_judged:
+                    return  # a Redis that takes no writes can still be read
+                try:
+                    async with asyncio.timeout(deadline - monotonic()):
+                        await waiter.again()
+                except TimeoutError:
+                    if incomplete:
                         detail = "no worker has judged all of this channel's questions yet; retry"
-                        raise UnavailableError(detail, "worker_unavailable")
+                        raise UnavailableError(detail, "worker_unavailable") from None
                     return
+
+    async def _ask(self, channel: str, topic: bytes) -> bool:
+        (reply,) = await self._database.router.try_all([self._database.call(scripts.ASK_JUDGING, channel, "", topic)])
+        return not isinstance(reply, StoreError)
 
     async def _progress(self, channel: str) -> _Progress:
         if (reply := await self._database.run(scripts.JUDGING, channel, "")) is None:

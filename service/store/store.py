@@ -17,7 +17,7 @@ from .feed import Feeds
 from .insights import InsightCache
 from .layout import ROOT, Table
 from .posting import Posting
-from .questions import QuestionReader
+from .questions import QuestionReader, StoredQuestions
 from .reading import PageReader
 from .results import Health, Stored, WorkerReport
 from .rows import public_part
@@ -194,7 +194,8 @@ class Store:
 
     async def _mark(self, channel: str, change: Change, wait: float) -> Question | NoQuestion:
         message = (await self._changes.apply_to_message(channel, change, wait)).parse(channel)
-        source = await self.questions.of(channel)
+        await self.questions.settle(channel, "changes", wait)
+        source = StoredQuestions(self.database, channel)
         return next(iter(await describe(source, await source.records_at([message.seq]))), NoQuestion(**vars(message)))
 
     async def _change(self, channel: str, change: Change, wait: float) -> bytes:

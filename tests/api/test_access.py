@@ -69,9 +69,11 @@ def test_a_prefix_key_reaches_no_other_channel(guarded, root, operations):
         *operations,
         ("GET", "/channels?prefix=other"),
         ("GET", "/origins?prefix=other"),
+        ("GET", "/questions?prefix=other"),
+        ("GET", "/digest?prefix=other"),
         ("POST", "/imports?channel=x"),
     ]:
-        if path not in ("/channels", "/imports", "/origins"):
+        if path not in ("/channels", "/imports", "/origins", "/questions", "/digest"):
             response = root.request(method, path, headers=bearer("team"), content=LOG)
             assert refusal(response) == (403, "channel_forbidden"), path
     assert root.post("/imports?filename=x.log", headers=bearer("team"), content=LOG).status_code == 403

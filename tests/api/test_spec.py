@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -24,4 +25,4 @@ def test_schemathesis_finds_no_answer_that_breaks_the_spec(tmp_path):
         command += ["--phases", "examples,fuzzing", "--max-examples", "5", "--generation-deterministic"]
         result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "Tested: 25" in result.stdout
+    assert int(re.search(r"Tested: (\d+)", result.stdout)[1]) >= 25

@@ -30,6 +30,10 @@ def use_every_route(client, channel, file):
     assert [each.id for each in client.iter_search(channel, "lunch", since=timedelta(hours=1))] == ["2"]
     assert [each.id for each in client.iter_questions(channel)] == ["1"]
     assert client.questions(channel, since="1d").messages == []
+    assert client.mark_question(channel, 2, outcome="solved", answer_ids=["3"]).answer.text == "bo: yes"
+    assert [each.id for each in client.questions(prefix=channel, outcome=["solved", "dropped"]).messages] == ["2"]
+    assert client.unmark_question(channel, 2) is None
+    assert all("wifi" in client.digest_report(each, prefix=channel, format="html") for each in (channel, None))
     assert [thread.id for thread in client.similar(channel, "how do I fix wifi?").threads] == ["1"]
     assert client.digest(channel, until=date(2001, 9, 9)).messages == 1
     assert [thread.id for thread in client.iter_threads(channel, quiet_for=timedelta(days=1))] == ["1"]

@@ -9,30 +9,37 @@ import pytest
 from tests.api.calling import connect_http, post_all
 from tests.review.endpoint import Endpoint, fails, says
 from tests.serving import serve_toy
+from tests.store.doubles import ToyJudge
 from tests.threads.chatting import START, chat, ids
 from unbraid.cli.digest import digest as digest_command
 from unbraid.schema import Period, UnbraidError
-from unbraid.threads.insights import Insights
+from unbraid.threads.digest import make_digest
+from unbraid.threads.local import LocalChannel
 from unbraid.threads.report import FORMATS, render
 
 WEEK = chat(
     ("Ana Silva", "hi all", None, {"url": "https://chat.example/1"}),
     ("Ana Silva", "How do I reset my password?", 1),
-    ("Boris", "Use the link under the login form, Ana.", 2),
+    ("Boris", "Try the link under the login form, Ana.", 2),
     ("Ana Silva", "thanks!", 3),
     ("Cyrus", "Does it work on a phone too?", 3),
     ("Dora", "joined", None, {"kind": "system"}),
     ("Dora", "Where do the logs go?", None),
     ("helpbot", "Someone will be with you soon.", 7, {"bot": True}),
     ("Cyrus", "Why is the build red?", None),
-    ("Dora", "Which branch?", 9),
-    ("Boris", "A test times out. Run it again.", 9),
+    ("Dora", "Same here.", 9),
+    ("Boris", "A test times out. Try it again.", 9),
 )
 
 
+async def digest_of(*channels, **options):
+    return await make_digest([LocalChannel.of(messages, ToyJudge()) for messages in channels], **options)
+
+
 async def test_a_digest_has_the_threads_questions_helpers_and_wait():
-    digest = await Insights.of(WEEK).digest()
-    assert (digest.messages, digest.people, digest.thread_count, digest.question_count) == (10, 5, 3, 3)
+    digest = await digest_of(WEEK)
+    assert (digest.messages, digest.people, digest.thread_count, digest.question_count) == (10, 5, 3, 4)
+    assert digest.outcomes == {"solved": 1, "answered": 1, "replied": 0, "ignored": 2, "dropped": 0}
     assert [(each.title, each.opening.id, each.answer.id) for each in digest.threads[:2]] == [
         ("How do I reset my password?", "2", "3"),
         ("Why is the build red?", "9", "11"),
@@ -40,12 +47,34 @@ async def test_a_digest_has_the_threads_questions_helpers_and_wait():
     assert ids(digest.open_questions) == ["7", "5"]
     assert (digest.helpers[0].author, digest.helpers[0].answers) == ("Boris", 2)
     assert "helpbot" not in {helper.author for helper in digest.helpers}
-    assert digest.median_wait_seconds == 90
     assert [bucket.messages for bucket in digest.activity] == [1] * 5 + [0] + [1] * 5
 
 
+async def test_the_wait_does_not_hide_those_who_still_wait():
+    digest = await digest_of(WEEK)
+    assert digest.median_wait_seconds is None
+    assert "Half or more still wait" in render({"help": digest}, "text")
+    assert (await digest_of(WEEK, period=Period.parse(until=START + 4 * 60))).median_wait_seconds == 60
+
+
+async def test_one_digest_covers_many_channels_and_names_each():
+    other = [each.model_copy(update={"channel": "other"}) for each in WEEK[:4]]
+    digest = await digest_of(WEEK, other)
+    assert (digest.messages, digest.people, digest.thread_count, digest.outcomes["solved"]) == (14, 5, 4, 2)
+    assert {each.channel for each in digest.threads} == {"help", "other"}
+    assert "other · Ana Silva" in render({"All": digest}, "text")
+
+
+async def test_a_title_stands_over_whoever_wrote_its_words():
+    talk = chat(("ana", "hi", None), ("bo", "The release is out today.", 1), ("cy", "Great news.", 2))
+    lunch = chat(("ana", "Lunch is on the company.", None), ("bo", "is there a vegetarian option?", 1))
+    shown = [(await digest_of(each)).threads[0] for each in (talk, lunch)]
+    assert [(each.title, each.opening.author) for each in shown] == [(talk[1].text, "bo"), (lunch[0].text, "ana")]
+    assert "bo asked: is there a vegetarian option?" in render({"help": await digest_of(lunch)}, "text")
+
+
 async def test_a_period_counts_its_own_messages_and_questions():
-    digest = await Insights.of(WEEK).digest(period=Period.parse(START + 8 * 60, START + 10 * 60))
+    digest = await digest_of(WEEK, period=Period.parse(START + 8 * 60, START + 10 * 60))
     assert (digest.messages, digest.question_count, digest.median_wait_seconds) == (3, 1, 60)
     assert (ids(digest.threads), digest.open_questions) == (["9"], [])
 
@@ -53,8 +82,8 @@ async def test_a_period_counts_its_own_messages_and_questions():
 @pytest.mark.parametrize("form", FORMATS)
 async def test_an_empty_period_and_one_of_centuries_both_render(form):
     ends = chat(("ana", "then", None, {"timestamp": "0001-01-02T00:00:00Z"}), ("bo", "now", None))
-    long = await Insights.of(ends).digest()
-    empty = await Insights.of(WEEK).digest(period=Period.parse(0, 1))
+    long = await digest_of(ends)
+    empty = await digest_of(WEEK, period=Period.parse(0, 1))
     assert len(long.activity) <= 61
     assert "now" in render({"c": long}, form)
     assert ('"messages": 0' if form == "json" else "No messages") in render({"c": empty}, form)
@@ -72,8 +101,11 @@ class Tags(HTMLParser):
 
 async def test_what_people_wrote_stays_text():
     nasty = "<script>alert(1)</script> \x1b[2J \u202e *bold* <img src=x> how do I stop it?"
-    lines = [(nasty, nasty, None, {"url": "javascript:alert(1)"}), (nasty + "2", nasty + " Like so, I think. " * 5, 1)]
-    digests = {nasty: await Insights.of(chat(*lines, (nasty, nasty, None))).digest()}
+    lines = [
+        (nasty, nasty, None, {"url": "javascript:alert(1)"}),
+        (nasty + "2", nasty[:-1] + " Try so, I think. " * 5, 1),
+    ]
+    digests = {nasty: await digest_of(chat(*lines, (nasty, nasty, None)))}
     for form in FORMATS:
         assert not re.search("[\x1b\u202e]", render(digests, form))
     tags = Tags(render(digests, "html")).found
@@ -83,7 +115,7 @@ async def test_what_people_wrote_stays_text():
 
 @pytest.fixture(scope="module")
 def service():
-    with serve_toy() as url, connect_http(url) as client:
+    with serve_toy(judge=ToyJudge()) as url, connect_http(url) as client:
         posted = {"id", "author", "text", "timestamp", "kind", "bot", "url"}
         links = [{"reply_to": each.parent_id, "new_thread": each.parent_id is None} for each in WEEK]
         post_all(
@@ -127,7 +159,7 @@ def test_a_language_model_gives_titles_and_summaries_or_leaves_them(service, cap
         ("Password reset", "Ana asked.\nBoris knew."),
         ("Why is the build red?", None),
     ]
-    assert "Use the link" in endpoint.prompts[0]
+    assert "Try the link" in endpoint.prompts[0]
     assert endpoint.url in err and "have no summary" in err
 
 

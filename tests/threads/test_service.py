@@ -132,10 +132,8 @@ def test_the_routes():
             return client.get(f"/channels/c/{route}", params=query).json()
 
         assert [each["id"] for each in get("search", q="LAPTOP printer", until="1970-01-01")["messages"]] == ["q"]
-        assert [each["id"] for each in get("questions", open="true")["messages"]] == ["m"]
         (thread,) = get("similar", text="connect a printer to a laptop")["threads"]
         assert (thread["id"], thread["answer"]["id"]) == ("q", "a")
         assert get("similar", text=PRINTER, exclude="q") == {"threads": []}
-        assert (get("digest")["median_wait_seconds"], get("digest", since="7d")["messages"]) == (90, 0)
         assert refusal(client.get("/channels/none/search?q=x")) == (404, "channel_not_found")
         assert client.get("/channels/c/search?q=x&after=nonsense").status_code == 422

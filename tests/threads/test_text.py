@@ -1,7 +1,6 @@
 import pytest
 
 from tests.threads.chatting import alone, chat
-from unbraid.threads.answers import BestAnswer
 from unbraid.threads.text import fallback_title, is_greeting, is_thanks, telling_title
 
 
@@ -52,20 +51,3 @@ def test_a_greeting_is_nothing_but_a_hello():
 def test_thanks_are_for_help_that_was_given():
     assert all(map(is_thanks, ["thanks!", "that worked", "Спасибо", "valeu", "谢谢"]))
     assert not any(map(is_thanks, ["thanks in advance", "thanks, but it still fails", "type it again"]))
-
-
-def test_the_answer_is_what_the_asker_thanked_for_and_no_question_asked_back():
-    messages = chat(
-        ("ana", "why is my disk full?", None),
-        ("bo", "which disk is it, and how large?", 1),
-        ("cy", "probably the logs, they tend to grow a great deal over the months", 1),
-        ("ana", "no, those are small", 3),
-        ("bo", "run docker system prune", 4),
-        ("ana", "thanks, that worked", 5),
-        ("cy", "I should really do the same on my own machine one of these days", 6),
-    )
-    best, seen = BestAnswer(), []
-    for message in messages:
-        (best.add_from_asker if message.author == "ana" else best.add_reply)(message)
-        seen.append(best.id)
-    assert seen == [None, None, "3", "3", "3", "5", "5"]

@@ -84,12 +84,10 @@ async def test_its_questions_are_found_without_a_flood_of_events_and_never_liste
     with pytest.raises(UnavailableError):
         await chat.store.questions.of("#help", wait=0)
     chat.start_worker()
-    assert {"q": "replied", "open": "ignored"}.items() <= {
-        each.id: each.outcome for each in await chat.questions()
-    }.items()
-    assert "question" not in str(
-        deployment.servers[0].client.xrange(*deployment.servers[0].client.keys("*:feed:#help"))
-    )
+    outcomes = {each.id: each.outcome for each in await chat.questions()}
+    assert (outcomes["q"], outcomes["open"]) == ("replied", "ignored")
+    redis = deployment.servers[0].client
+    assert b"question" not in {fields[b"type"] for _, fields in redis.xrange(*redis.keys("*:feed:#help"))}
     for channel in served.keys() - {"waiting"}:
         await check_threads(chat, deployment, channel)
     lunch = await chat.thread("lunch")
