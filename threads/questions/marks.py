@@ -53,7 +53,7 @@ def overrule(
 ) -> Judgement | None:
     """`later` is what follows in its thread, and `resolved` says that a person resolved the thread after it."""
     review, correction = mark_of(asked, "review"), mark_of(asked, "correction")
-    if (last := correction or review) and not last.question:
+    if not (last.question if (last := correction or review) else judgement):
         return None
     if judgement is None:
         judgement = Judgement(asked.id, str(asked.thread_id), "ignored", "")
