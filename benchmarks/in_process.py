@@ -4,10 +4,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
-from contextlib import ExitStack
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 
@@ -15,9 +12,6 @@ from benchmarks.peer import one_core
 from unbraid.models import Disentangler, Engine
 from unbraid.models.interface import Job
 from unbraid.models.links import Links
-from unbraid.models.state.channel import ChannelState
-from unbraid.models.step import kernels
-from unbraid.models.text.reader import Reader
 from unbraid.schema import Message
 
 _STEP = 8
@@ -66,28 +60,6 @@ def split_rate(model: str, messages: list[Message], *flags: str) -> tuple[float,
     with one_core():
         start_up = min(seconds(messages[:5]) for _ in range(3))
         return len(messages) / (seconds(messages) - start_up), start_up
-
-
-def stages(engine: Engine, channels: list[list[Message]]) -> dict[str, float]:
-    """Microseconds a message. The four kernels are called apart, so that each can be timed."""
-    spent: Counter[str] = Counter()
-    timed = [(Reader, "read"), *((kernels, name) for name in ("observe", "score_each", "commit", "update_each"))]
-
-    def timing(name, function):
-        def run(*arguments):
-            began = time.perf_counter()
-            result = function(*arguments)
-            spent[name] += time.perf_counter() - began
-            return result
-
-        return run
-
-    with one_core(), ExitStack() as patches:
-        patches.enter_context(patch.object(engine, "_whole_steps", None))
-        for owner, name in [*timed, (Engine, "_describe"), (ChannelState, "take_changes")]:
-            patches.enter_context(patch.object(owner, name, timing(name, getattr(owner, name))))
-        _feed(engine, channels)
-    return {name: 1e6 * seconds / sum(map(len, channels)) for name, seconds in spent.items()}
 
 
 def operations_a_message(engine: Engine) -> float:

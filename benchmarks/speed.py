@@ -35,9 +35,6 @@ def _measure_model(options: argparse.Namespace, chat: Chat, peer: float | None) 
     for review in ([], ["--review", "hindsight"]):
         split, start_up = in_process.split_rate(options.model, chat.channels(1, 20_000)[0], *review)
         row(f"{' '.join(['unbraid split', *review])}, after {start_up:.2f} s of start-up", split, peer and split / peer)
-    stages = in_process.stages(engine, channels)
-    heading(*(f"{name}, µs" for name in stages))
-    row(*stages.values())
 
     operations, peak = in_process.operations_a_message(engine), in_process.matrix_multiply_rate()
     heading("MFLOP a message", "GFLOP/s side by side", "the core's matrix multiply, GFLOP/s", "share, %")

@@ -95,7 +95,7 @@ def threaded(
     device: str = "auto",
     anonymize: bool = False,
 ) -> Iterator[StoredMessage]:
-    """`split_files`, with warnings and a progress bar."""
+    """`open_archive`, with warnings and a progress bar."""
     locate(model)
     with opened(files, options, bars := Bars()) as archive:
         anonymizer = Anonymizer(archive.messages()) if anonymize else None

@@ -11,11 +11,10 @@ import safetensors.numpy
 from pydantic import ValidationError
 
 from ..schema.errors import explain
-from .backends.compiled import CompiledBackend
 from .catalog import CONFIG, WEIGHTS, CheckpointError
 from .config import FORMAT, Config
-from .network.wiring import ShortlistSettings
-from .state.pool import LAYOUT, Array
+from .network.layers import Shapes, ShortlistSettings, is_shortlist, member_prefixes
+from .state.window import LAYOUT, Array
 
 if TYPE_CHECKING:
     from .network.build import Network
@@ -65,7 +64,7 @@ def read(folder: Path) -> tuple[Config, dict[str, Array]]:
     config = read_config(folder)
     try:
         weights = safetensors.numpy.load_file(folder / WEIGHTS)
-        if CompiledBackend.runs(config):
+        if is_shortlist(config):
             _check_shapes(config, weights)
         else:
             network_of(config, weights)
@@ -80,17 +79,14 @@ def read(folder: Path) -> tuple[Config, dict[str, Array]]:
     return config, weights
 
 
-def load(folder: Path) -> tuple[Config, "Network"]:
-    config, weights = read(folder)
-    return config, network_of(config, weights)
-
-
 def _check_shapes(config: Config, weights: Mapping[str, Array]) -> None:
     """Kernels check no bounds."""
-    shapes = ShortlistSettings.model_validate(config.network).shapes(config)
-    if config.members > 1:
-        members = {f"members.{at}.{name}": shape for at in range(config.members) for name, shape in shapes.items()}
-        shapes = {"topics": shapes["topics"], **members}
+    table = ShortlistSettings.model_validate(config.network).table(config)
+    shapes: Shapes = {}
+    for prefix in member_prefixes(config):
+        shapes["topics"] = shapes[f"{prefix}topics"] = table["embedding"].inputs, config.topic_size
+        for name, layer in table.items():
+            shapes |= layer.shapes(prefix + name) if layer.outputs else {}
     for name in sorted(shapes.keys() | weights.keys()):
         found = weights[name].shape if name in weights else None
         if found != shapes.get(name):

@@ -67,6 +67,8 @@ class Config(StrictModel):
     """A pretrained sentence encoder: its name on Hugging Face, or its folder."""
     encoder_reads: Literal["tokens", "text"] = "tokens"
     """A message's lower-case tokens, or its text as written. Names are taken out of both."""
+    pooling: Literal["mean", "cls"] | None = None
+    """How the encoder's states became one vector in training."""
     word_pieces: int = Field(default=0, ge=0, le=128)
     """How many dimensions of the shipped word-piece vectors the network reads. With none, it has topic vectors."""
     meaning_size: int = Field(default=0, ge=0)

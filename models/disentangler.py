@@ -1,7 +1,7 @@
 """One channel, untangled in this process."""
 
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
@@ -9,10 +9,10 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from ..schema import Assignment, Message, StoredMessage, UnbraidError
+from ..schema import Message, StoredMessage, UnbraidError
 from .catalog import shipped
 from .engine import Engine
-from .interface import Job
+from .interface import Decision, Job
 from .links import Links
 
 
@@ -20,7 +20,7 @@ class RepeatedIdError(UnbraidError, ValueError):
     pass
 
 
-_validate_stored = TypeAdapter(StoredMessage).validator.validate_python
+validate_stored: Callable[[object], StoredMessage] = TypeAdapter(StoredMessage).validator.validate_python
 _load_shipped = lru_cache(maxsize=4)(Engine.load)
 
 
@@ -47,39 +47,25 @@ class Disentangler:
 
     def add_many(self, messages: Iterable[Message]) -> list[StoredMessage]:
         """If an id is repeated, nothing is added."""
-        return add_side_by_side({self: messages})[0]
-
-    def _job(self, messages: Iterable[Message]) -> Job[Any]:
-        complete = [_complete(message) for message in messages]
-        known, new = self._links.threads, set()
+        complete, known, new = list(map(complete_message, messages)), self._links.threads, set()
         for message in complete:
             if message.id in known or message.id in new:
                 raise RepeatedIdError(f"id {message.id!r} is taken: give each message of a channel its own, or none")
             new.add(message.id)
-        return Job(self._state, complete, self._links)
-
-    def _store(self, messages: Sequence[Message], assignments: list[Assignment]) -> list[StoredMessage]:
-        self._state.forget_changes()
-        first = len(self._links.threads) - len(messages) + 1
-        return [
-            _validate_stored(
-                {"channel": self.channel, "seq": seq, "status": "assigned", **vars(message), **vars(assignment)}
-            )
-            for seq, (message, assignment) in enumerate(zip(messages, assignments, strict=True), first)
-        ]
+        job, first = Job(self._state, complete, self._links), len(known) + 1
+        return list(map(validate_stored, stored_fields(self.channel, first, job, self.engine.decide([job])[0])))
 
 
-def add_side_by_side(batches: Mapping[Disentangler, Iterable[Message]]) -> list[list[StoredMessage]]:
-    """`add_many` for channels that share an engine, which then decides them together."""
-    jobs = [channel._job(messages) for channel, messages in batches.items()]
-    decided = next(iter(batches)).engine.assign(jobs) if jobs else []
+def stored_fields(channel: str, first: int, job: Job[Any], decisions: Sequence[Decision]) -> list[dict[str, Any]]:
+    """Of a job's `StoredMessage`s, numbered from `first`, for a caller that does not store the model's state."""
+    job.state.forget_changes()
     return [
-        channel._store(job.messages, assignments)
-        for channel, job, assignments in zip(batches, jobs, decided, strict=True)
+        {"channel": channel, "seq": seq, "status": "assigned", **vars(message), **decision.fields}
+        for seq, (message, decision) in enumerate(zip(job.messages, decisions, strict=True), first)
     ]
 
 
-def _complete(message: Message) -> Message:
+def complete_message(message: Message) -> Message:
     if message.id is not None and message.timestamp is not None:
         return message
     filled = {"id": message.id or uuid.uuid4().hex, "timestamp": message.timestamp or datetime.now(UTC)}

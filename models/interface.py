@@ -2,10 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
-from ..schema import Assignment, Message, StoredMessage
-from .links import Links
+from ..schema import Assignment, StoredMessage, UnbraidError
+from .links import AnyMessage, Links
+
+
+class DeviceError(UnbraidError):
+    """The GPU has failed. No message is at fault, so nothing that the call did may be kept."""
 
 
 class State(Protocol):
@@ -27,15 +31,27 @@ class Job(Generic[StateT]):
     """A channel's next messages, in order. Each has its `id` and `timestamp`."""
 
     state: StateT
-    messages: Sequence[Message]
+    messages: Sequence[AnyMessage]
     links: Links
+
+
+class Decision(NamedTuple):
+    """An `Assignment` as plain data, and what only evaluation needs beside it."""
+
+    fields: dict[str, Any]
+    runner_up: str | None = None
+    """The likeliest parent other than the message itself."""
+    also_starts: bool = False
+    """The δ rule predicts a self-link as well as the parent."""
 
 
 class Model(Protocol[StateT]):
     name: str
-    device: str
     tail: int
     """How many of the latest messages, system lines and tombstones apart, `rebuild` wants."""
+
+    @property
+    def device(self) -> str: ...
 
     @property
     def fingerprint(self) -> str: ...
@@ -50,11 +66,8 @@ class Model(Protocol[StateT]):
     def rebuild(self, messages: Sequence[StoredMessage]) -> StateT:
         """The state after these messages, oldest first, with their stored parents forced. Every row is new."""
 
-    def amend(self, state: StateT, message: StoredMessage) -> list[str] | None:
-        """Puts an edited message's new text in place of its old one, and gives its addressees.
-
-        `None` means that this model cannot: drop the state, and `rebuild` it.
-        """
+    def amend(self, state: StateT, message: StoredMessage) -> list[str]:
+        """Puts an edited message's new text in place of its old one, and gives its addressees."""
 
     def assign(self, jobs: Sequence[Job[StateT]]) -> list[list[Assignment]]:
         """Decides many channels at once, one job each. If it raises, the jobs' states and links are spoilt."""

@@ -1,8 +1,23 @@
 """What the platform has already said about a message's place: `reply_to`, `in_thread` and system lines."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any, cast
 
-from ..schema import Assignment, Message, Notice
+from ..schema import Assignment, Message, Notice, StoredMessage
+
+AnyMessage = Message | StoredMessage
+NO_LINKS = {"reply_to": None, "in_thread": None, "new_thread": False}
+"""The fields that place a message natively, as they are without one."""
+
+
+def head_of(message: AnyMessage, anchors: Mapping[str, str]) -> str:
+    """The id that stands for its native thread: the root's, or that of the first message to name an unknown root.
+
+    Without `in_thread` it is its own, unless it is a root that has arrived after its replies, and so joins them.
+    """
+    key = str(message.in_thread or message.id)
+    return anchors.get(key, key)
 
 
 @dataclass(slots=True)
@@ -29,7 +44,7 @@ class Links:
     anchors: dict[str, str] = field(default_factory=dict)
     """An `in_thread` value that named no known message, to the id of the first message that carried it."""
 
-    def place(self, message: Message, message_id: str) -> Placement:
+    def place(self, message: AnyMessage, message_id: str) -> Placement:
         if message.kind == "system":
             return Placement(message_id, None, True, "rule")
         warnings = []
@@ -38,42 +53,44 @@ class Links:
             warnings.append(
                 Notice(code="unknown_reply_to", detail="reply_to names no known message, so it was ignored")
             )
-        # A native thread's root may arrive after its replies, and then joins them.
-        key = message.in_thread or message_id
-        anchor = self.anchors.get(key, key)
-        native_thread = self.threads.get(anchor)
+        native_thread = self.threads.get(head := head_of(message, self.anchors))
         if reply_thread is not None and native_thread in (None, reply_thread):
             return Placement(reply_thread, message.reply_to, True, "reply", warnings)
         if native_thread is not None:
             if reply_thread is not None:
                 detail = "reply_to names a message outside in_thread, so it was ignored"
                 warnings.append(Notice(code="reply_outside_thread", detail=detail))
-            return Placement(native_thread, anchor, False, "reply", warnings)
-        if key != message_id or message.new_thread:
+            return Placement(native_thread, head, False, "reply", warnings)
+        if message.in_thread not in (None, message_id) or message.new_thread:
             return Placement(message_id, None, True, "reply", warnings)
         return Placement(warnings=warnings)
 
-    def may_depend(self, message: Message, unrecorded: Message) -> bool:
-        """Whether its placement may depend on those of earlier messages, of which one may have a native link."""
-        is_root = message.id in self.anchors or message.id == unrecorded.in_thread
-        return bool(message.reply_to or message.in_thread or is_root)
-
-    def record(self, message: Message, message_id: str, thread_id: str) -> None:
-        key = message.in_thread
+    def record(self, message: AnyMessage, message_id: str, thread_id: str) -> None:
         self.threads[message_id] = thread_id
-        if key and message.kind != "system" and self.anchors.get(key, key) not in self.threads:
-            self.anchors[key] = message_id
+        if message.in_thread and message.kind != "system" and head_of(message, self.anchors) not in self.threads:
+            self.anchors[message.in_thread] = message_id
 
-    def assign_by_rule(self, message: Message, message_id: str, model: str) -> Assignment:
-        """For a message that the model cannot take: native links hold, and otherwise it starts a thread."""
+    def by_rule(self, message: AnyMessage, message_id: str, model: str) -> dict[str, Any]:
+        """An `Assignment`'s fields where the model cannot decide: native links hold, or else it starts a thread."""
         placement = self.place(message, message_id)
         thread_id = placement.thread_id or message_id
         self.record(message, message_id, thread_id)
-        return Assignment(
-            parent_id=placement.parent_id,
-            thread_id=thread_id,
-            confidence=0.0 if placement.thread_id is None else 1.0,
-            source="reply" if placement.source == "reply" else "rule",
-            model=model,
-            warnings=placement.warnings,
-        )
+        return {
+            "parent_id": placement.parent_id,
+            "thread_id": thread_id,
+            "confidence": 0.0 if placement.thread_id is None else 1.0,
+            "source": "reply" if placement.source == "reply" else "rule",
+            "model": model,
+            "warnings": placement.warnings,
+        }
+
+    def assign_by_rule(self, message: Message, message_id: str, model: str) -> Assignment:
+        return Assignment(**self.by_rule(message, message_id, model))
+
+
+class StoredLinks(Links):
+    """Keeps stored messages under the parents that they have."""
+
+    def place(self, message: AnyMessage, message_id: str) -> Placement:
+        stored = cast(StoredMessage, message)
+        return Placement(stored.thread_id or message_id, stored.parent_id, fixed=True)

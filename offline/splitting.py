@@ -3,37 +3,27 @@
 import re
 import sys
 import warnings
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from itertools import islice
-from os import SEEK_END, PathLike
+from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import IO, Any, Protocol, TypeVar, cast, overload
-
-from pydantic import TypeAdapter
+from typing import Any, Protocol, TypeVar, overload
 
 from ..formats.anonymize.anonymizer import Anonymizer
 from ..formats.errors import FormatError
 from ..formats.export import read_rows
-from ..formats.input.source import Warn, ignore
+from ..formats.input.source import Warn
 from ..formats.merge.archive import Archive, archive_of, open_archive
-from ..formats.merge.chats import SpooledChat
 from ..formats.options import DateOrder, ReadOptions
 from ..formats.progress import Bars
 from ..formats.record import Record
 from ..formats.writers.controls import one_line
+from ..models.links import NO_LINKS
 from ..review.reviewer import Reviewer, load_reviewer, review_messages
 from ..schema import Message, Notice, Period, StoredMessage, UnbraidError, When
 from .frames import Frame, is_frame
 from .scorecard import Scorecard
-
-_BATCH, _ROUND, _CHANNELS = 256, 4096, 1024
-_IN_MEMORY = 10_000
-_LIST = TypeAdapter(list[StoredMessage])
-_NO_LINKS = {"reply_to": None, "in_thread": None, "new_thread": False}
 
 
 class _DataFrame(Protocol):
@@ -137,24 +127,10 @@ def _say(line: str) -> None:
     print(one_line(line), file=sys.stderr)
 
 
-def split_files(
-    paths: Sequence[Path],
-    options: ReadOptions | None = None,
-    *,
-    model: str | Path = "default",
-    device: str = "auto",
-    anonymize: bool = False,
-    warn: Warn = ignore,
-) -> Iterator[StoredMessage]:
-    """The threaded messages of these exports, one at a time."""
-    with open_archive(paths, options or ReadOptions(), warn) as archive:
-        yield from untangle(archive, model, device, anonymizer=Anonymizer(archive.messages()) if anonymize else None)
-
-
 def without_hints(records: Iterable[Record]) -> Iterator[Record]:
     """For a `Scorecard`: the links stay until they have been scored, but not the mention that gives a reply away."""
     for record in records:
-        links = {name: getattr(record.message, name) for name in _NO_LINKS}
+        links = {name: getattr(record.message, name) for name in NO_LINKS}
         yield replace(record, message=record.without_reply().model_copy(update=links))
 
 
@@ -169,8 +145,14 @@ def untangle(
     bars: Bars | None = None,
 ) -> Iterator[StoredMessage]:
     """In the archive's order. With a `scorecard`, native links are hidden from the model, and scored there."""
+    if not archive.chats:
+        return iter(())
+    from ..models import Disentangler
+    from .deciding import Deciding
+
     total, progress = len(archive.order), (bars or Bars(shown=False)).start
-    messages = _side_by_side(archive, model, device, scorecard is not None, progress("Untangling", total))
+    deciding = Deciding(Disentangler.load(model, device).engine, archive, scorecard is not None)
+    messages = deciding.messages(progress("Untangling", total))
     # Names help a network of our own, and must not reach another's.
     early = anonymizer if reviewer and reviewer.paid else None
     if early:
@@ -180,67 +162,6 @@ def untangle(
     if scorecard:
         messages = _scored(messages, archive, scorecard, early)
     return map(anonymizer.message, messages) if anonymizer and not early else messages
-
-
-def _side_by_side(
-    archive: Archive, model: str | Path, device: str, hide_links: bool, advance: Callable[[int], None]
-) -> Iterator[StoredMessage]:
-    if not archive.chats:
-        return
-    from ..models import Disentangler
-    from ..models.disentangler import add_side_by_side
-
-    engine = Disentangler.load(model, device).engine
-    channels: dict[SpooledChat, Disentangler] = {}
-    taken = dict.fromkeys(archive.chats, 0)
-    with TemporaryFile() as file:
-        backlog = _Backlog(file)
-        for wanted in archive.order:
-            if (message := backlog.take(wanted)) is not None:
-                yield message
-                continue
-            chats = [wanted, *islice((chat for chat in taken if chat is not wanted), _CHANNELS - 1)]
-            size, batches = min(_BATCH, max(_ROUND // len(chats), 16)), {}
-            for chat in chats:
-                read = map(archive.spool.read, chat.offsets[taken[chat] : taken[chat] + size])
-                channels[chat] = channels.get(chat) or Disentangler(engine, chat.name)
-                batches[channels[chat]] = [each.model_copy(update=_NO_LINKS) if hide_links else each for each in read]
-            for chat, decided in zip(chats, add_side_by_side(batches), strict=True):
-                advance(len(decided))
-                if chat is wanted:
-                    message = decided.pop(0)
-                backlog.put(chat, decided, soon=chat is wanted)
-                taken[chat] += size
-                if taken[chat] >= len(chat):
-                    del taken[chat], channels[chat]
-            yield cast(StoredMessage, message)
-
-
-class _Backlog:
-    """Messages that are decided before their turn to come out, as when an export gives one channel after another."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        self._queues = defaultdict[SpooledChat, deque[StoredMessage | tuple[int, int]]](deque)
-        self._in_memory = 0
-
-    def put(self, chat: SpooledChat, messages: list[StoredMessage], *, soon: bool) -> None:
-        if soon or self._in_memory < _IN_MEMORY:
-            self._queues[chat].extend(messages)
-            self._in_memory += len(messages)
-        else:
-            self._queues[chat].append((self._file.seek(0, SEEK_END), self._file.write(_LIST.dump_json(messages))))
-
-    def take(self, chat: SpooledChat) -> StoredMessage | None:
-        if not (queue := self._queues[chat]):
-            return None
-        if isinstance(first := queue.popleft(), tuple):
-            self._file.seek(first[0])
-            first, *rest = _LIST.validate_json(self._file.read(first[1]))
-            queue.extendleft(reversed(rest))
-            self._in_memory += 1 + len(rest)
-        self._in_memory -= 1
-        return first
 
 
 def _scored(

@@ -1,6 +1,6 @@
 """Scores each doubtful link again, once the next dozen messages are known. It looks ahead, so it is never served.
 
-A second network, of `default`'s kind, threads the channel on its own, and then takes its `SecondLook`. What comes of
+A second network, of `default`'s kind, threads the channel on its own, and then takes its second look. What comes of
 that is averaged with the online model's probabilities.
 """
 
@@ -13,17 +13,17 @@ from typing import cast
 import numpy as np
 import torch
 
-from ..models import checkpoint
+from ..models import Engine, checkpoint
+from ..models.backends.compiled import CompiledBackend
 from ..models.catalog import HINDSIGHT
-from ..models.engine import ChannelCursor, Engine
+from ..models.interface import Job
 from ..models.links import Links
-from ..models.network.ops import MASKED
+from ..models.network.layers import MASKED
 from ..models.network.shortlist import Shortlist, Shortlists
-from ..models.network.wiring import ShortlistSettings, Weights
-from ..models.state.pool import Array
-from ..models.step.confidence import rounded
-from ..models.step.stepper import StepResult, Turn
-from ..schema import Assignment, StoredMessage
+from ..models.state.window import Array
+from ..models.step.batch import Batch, Task
+from ..models.step.choose import rounded
+from ..schema import StoredMessage
 
 _SURE = 0.9
 """A parent that the online model gave this probability is left alone."""
@@ -31,28 +31,26 @@ _ONLINE_SHARE = 0.3
 _UNNAMED = 0.005
 """The probability of a parent that the online model did not name."""
 _BATCH = 128
-_UNDESCRIBED = Assignment(parent_id=None, thread_id="", confidence=0, source="", model="")
 
 
-class SecondReading(Engine):
-    """Keeps every message's shortlist."""
+class _ShortlistKeeper:
+    """A backend that keeps each message's shortlist: its options' lines, threads, authors and logits, and states."""
 
-    def read(self, messages: Sequence[StoredMessage]) -> Array:
-        with self._lock:
-            self._kept: list[Array] = []
-            self.run([ChannelCursor(self.restore({}), list(map(_as_declared, messages)), Links())])
-            kept, self._kept = self._kept, []
-        return np.concatenate(kept)
+    width, scores_all = 1, True
 
-    def _turn(self, cursor: ChannelCursor, at: int) -> Turn:
-        return Turn(*super()._turn(cursor, at)[:3], scored=True)
+    def __init__(self, backend: CompiledBackend, network: Shortlist, messages: int) -> None:
+        self._backend, self.vector_size, self.update = backend, backend.vector_size, backend.update
+        shape = messages, network.settings.shortlist
+        self.kept = np.full(shape, -1), np.zeros(shape, int), np.zeros(shape, int), np.full(shape, MASKED, np.float32)
+        self.states = np.zeros((*shape, network.settings.width), np.float32)
 
-    def _step_each(self, weights: Weights, turns: Sequence[Turn]) -> list[StepResult]:
-        self._kept.append(np.zeros((len(turns), weights.shortlist, 4 + len(weights.fine)), np.float32))
-        return self.stepper.step_each(weights, turns, self._kept[-1])
-
-    def _describe(self, decision: StepResult, turn: Turn) -> Assignment:
-        return _UNDESCRIBED
+    def score(self, batch: Batch, tasks: Sequence[Task]) -> Array:
+        carried, step, lines = self._backend.score(batch, tasks), batch.steps[0], tasks[0].state.rows["position"] - 1
+        best, states = self._backend.shortlist()
+        for kept, values in zip(self.kept, (lines, step.threads, step.authors, step.logits), strict=True):
+            kept[lines[0], : len(best)] = values[best]
+        self.states[lines[0], : len(best)] = states
+        return carried
 
 
 def _as_declared(message: StoredMessage) -> StoredMessage:
@@ -69,13 +67,13 @@ def _online_probabilities(message: StoredMessage) -> dict[str | None, float]:
 
 
 class Hindsight:
-    def __init__(self, reading: SecondReading) -> None:
-        self._reading, self._network = reading, cast(Shortlist, reading.network).eval()
-        self.lookahead = ShortlistSettings.model_validate(reading.config.network).lookahead
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._network = engine, cast(Shortlist, engine.network)
+        self.lookahead = self._network.settings.lookahead
 
     @classmethod
     def load(cls, folder: Path = HINDSIGHT) -> "Hindsight":
-        return cls(SecondReading(*checkpoint.read(folder), "cpu"))
+        return cls(Engine(*checkpoint.read(folder)))
 
     def relink(self, messages: Sequence[StoredMessage]) -> list[tuple[str | None, float]]:
         """The best parent of each of a channel's consecutive messages, and the probability of its thread."""
@@ -96,14 +94,15 @@ class Hindsight:
     @torch.inference_mode()
     def _second_look(self, spoken: Sequence[StoredMessage], lines: list[int]) -> dict[int, list[tuple[int, float]]]:
         """Each of those lines' options, with their logits."""
-        kept, scores = torch.from_numpy(self._reading.read(spoken)), {}
-        positions, threads, authors = kept[..., 0].long() - 1, kept[..., 1].long(), kept[..., 2].long()
-        whole = Shortlists(positions, threads, authors, kept[..., 3].where(positions >= 0, MASKED), kept[..., 4:])
+        engine, scores = self._engine, {}
+        keeper = _ShortlistKeeper(cast(CompiledBackend, engine.backend), self._network, len(spoken))
+        engine.decide([Job(engine.restore({}), list(map(_as_declared, spoken)), Links())], keeper)
+        whole = Shortlists._make(map(torch.from_numpy, (*keeper.kept, keeper.states)))
         for start in range(0, len(lines), _BATCH):
             batch = lines[start : start + _BATCH]
             lists = Shortlists(*(each[batch[0] : batch[-1] + 1 + self.lookahead] for each in whole))
             asked = torch.tensor(batch) - batch[0]
-            logits = lists.logits[asked] + self._network.second(lists, asked, self._network.relations.weight)
+            logits = lists.logits[asked] + self._network.second_look(lists, asked)
             for line, options, own in zip(batch, lists.positions[asked].tolist(), logits.tolist(), strict=True):
                 scores[line] = [(option, logit) for option, logit in zip(options, own, strict=True) if option >= 0]
         return scores

@@ -1,12 +1,13 @@
 """An export's chats, read once and set aside on disk, so that they can be counted, merged and taken in any order."""
 
+import mmap
 import os
 import pickle
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import IO
+from typing import IO, cast
 
 from ...schema import Message
 from ..dates.clock import UNDATED, midnight
@@ -84,6 +85,11 @@ class Spool:
         message = Message.__new__(Message)
         message.__setstate__({"__dict__": dict(zip(_FIELDS, values, strict=True)), "__pydantic_fields_set__": set()})
         return message
+
+    def snapshot(self) -> "Spool":
+        """What has been written so far, to read with a position of its own, as a forked process must."""
+        self._file.flush()
+        return Spool(cast(IO[bytes], mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)))
 
     def messages(self, chat: SpooledChat) -> Iterator[Message]:
         return map(self.read, chat.offsets)

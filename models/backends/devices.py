@@ -1,9 +1,11 @@
 """Chooses where the network runs."""
 
 import ctypes
+import logging
 import sys
 
 from ...schema import UnbraidError
+from ..interface import DeviceError
 
 
 def _gpus() -> int:
@@ -33,4 +35,20 @@ def prepare_to_train(device: str) -> str:
 
     # Adam's moments of rare words decay into denormal numbers, which a CPU multiplies many times more slowly.
     torch.set_flush_denormal(True)
-    return resolve(device)
+    found = resolve(device)
+    try:
+        (torch.ones(8, 8, device=found) @ torch.ones(8, 8, device=found)).sum().item()
+    except RuntimeError as error:
+        report_failure(describe_failure(found, "did not pass its trial", error), optional=device == "auto")
+        return "cpu"
+    return found
+
+
+def describe_failure(device: str, how: str, error: Exception) -> str:
+    return f"{device} {how}: {(str(error).strip() or type(error).__name__).splitlines()[0][:200]}"
+
+
+def report_failure(failure: str, *, optional: bool) -> None:
+    if not optional:
+        raise DeviceError(failure) from None
+    logging.getLogger("unbraid").warning("%s; going on with the CPU", failure)

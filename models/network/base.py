@@ -1,14 +1,15 @@
 """What every network is made of, and the two ways to run it: a step for serving, whole chunks for training."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from ..config import Config
-from ..papers.recurrent import Cell, NoCell, take
 from ..text.tokens import CLASSES
+from .layers import EDGES
+from .recurrent import Cell, take
 
 
 class MessageInputs(NamedTuple):
@@ -39,19 +40,6 @@ class Chunks(NamedTuple):
     options: Candidates
 
 
-class Places(NamedTuple):
-    """Rows of a table of cached vectors, for `Network.step`."""
-
-    candidates: Tensor  # [channel, candidate]
-    edges: Tensor  # [channel, 3]
-    present: Tensor  # [channel, 3]
-
-
-Said, Options = MessageInputs, Candidates
-"""Their released names."""
-StepOutput = tuple[Tensor | None, Callable[[Tensor], Tensor]]
-
-
 class Network(nn.Module):
     """A message's cached vector is its `key`, then its state in `context`, then its state in `thread`."""
 
@@ -62,9 +50,9 @@ class Network(nn.Module):
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.words = len(CLASSES) + len(config.vocabulary)
-        self.context: Cell = NoCell()
-        self.thread: Cell = NoCell()
-        self.edges = 3
+        self.slots = config.reach.rows
+        self.context, self.thread = Cell(), Cell()
+        self.edges = EDGES
         """How many of the three edges `context` follows."""
         self.register_buffer("topics", torch.zeros(self.words, config.topic_size))
 
@@ -117,16 +105,6 @@ class Network(nn.Module):
         thread = self.thread.advance(self.thread.project(encoded), carried, carried[..., :0])
         return torch.cat([self.key(encoded, self._context_in(state), thread), state[:, : self.context.size], thread], 1)
 
-    def step(self, said: MessageInputs, options: Candidates | None, vectors: Tensor, places: Places) -> StepOutput:
-        """`score_step` and `update`, for a program that keeps its own table of vectors.
-
-        Gives the logits, and a function from the row of the latest message in the chosen thread to the new vector.
-        """
-        keys, states, _ = vectors.split_with_sizes([self.key_size, self.context.size, self.thread.size], dim=1)
-        children, keys = take(states, places.edges), take(keys, places.candidates)
-        logits, encoded, state = self.score_step(said, children, places.present, keys, options)
-        return logits if options else None, lambda latest: self.update(encoded, state, take(vectors, latest)[:, 0])
-
     def _context_in(self, state: Tensor) -> Tensor:
         return torch.cat([state[:, : self.context.hidden], state[:, self.context.size :]], dim=1)
 
@@ -144,3 +122,22 @@ class Network(nn.Module):
         indexes = chunks.candidates.clone()
         indexes[:, 0] = torch.arange(len(encoded), len(keys), device=indexes.device)
         return self.score(asked_encoded, asked_context, take(keys, indexes), chunks.options)
+
+
+class Ensemble(Network):
+    """Several networks, trained apart, whose scores are averaged. They all follow the ensemble's decisions."""
+
+    def __init__(self, config: Config, members: Sequence[Network]) -> None:
+        super().__init__(config)
+        self.members = nn.ModuleList(members)
+        self.topics.copy_(members[0].topics)
+
+    def forward(self, chunks: Chunks, sweeps: int = 1) -> dict[str, Tensor]:
+        outputs = [member(chunks, sweeps) for member in self.members]
+        return {
+            name: torch.stack([each[name] for each in outputs]).mean(dim=0) for name in outputs[0] if name != "best"
+        }
+
+
+def members_of(network: Network) -> list[Network]:
+    return [each for each in network.modules() if isinstance(each, Network) and not isinstance(each, Ensemble)]

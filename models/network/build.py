@@ -1,4 +1,4 @@
-"""The torch networks and their shared parts."""
+"""Makes the torch network that a config describes."""
 
 from pydantic import ValidationError
 
@@ -8,8 +8,7 @@ from ..config import Config
 from ..papers.dag_lstm import DagNetwork
 from ..papers.feed_forward import FeedForward
 from ..papers.pointer import Pointer
-from .base import Network
-from .ensemble import Ensemble
+from .base import Ensemble, Network
 from .shortlist import Shortlist
 
 __all__ = ["Network", "build_network"]

@@ -1,23 +1,30 @@
-"""The weights of `default` and `accurate`, as torch trains them. What they compute is in `models.network`."""
+"""The network of `default`, `accurate` and `hindsight`, as torch trains it and as a GPU runs it.
 
+It gives every candidate a cheap score, and lets the best few attend to each other.
+"""
+
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ..config import Config
-from ..papers.recurrent import DagLstm, ThreadGru, take
-from ..step.features import PAIR_GROUPS, select
+from ..step.features import visible
 from ..text.tokens import UNKNOWN_WORD
-from . import wiring as network
 from .base import Candidates, Chunks, MessageInputs, Network
-from .ops import Values, attend, join, normalise, relate
-from .wiring import ShortlistSettings, Weights
+from .layers import EDGES, MASKED, ShortlistSettings, meaning_scale
+from .recurrent import DagLstm, ThreadGru, take
 
-
-def _attention_layer(width: int) -> nn.ModuleDict:
-    sizes = {"project": (1, 3), "merge": (1, 1), "widen": (1, 2), "narrow": (2, 1)}
-    return nn.ModuleDict({name: nn.Linear(width * before, width * after) for name, (before, after) in sizes.items()})
+_MODULES: dict[str, Callable[[int, int], nn.Module]] = {
+    "linear": nn.Linear,
+    "unbiased": partial(nn.Linear, bias=False),
+    "embedding": nn.Embedding,
+    "dag-lstm": partial(DagLstm, edges=EDGES),
+    "gru": ThreadGru,
+}
 
 
 class Shortlists(NamedTuple):
@@ -30,41 +37,8 @@ class Shortlists(NamedTuple):
     states: Tensor  # [message, option, width]
 
 
-class SecondLook(nn.Module):
-    """The reviewer `hindsight`'s part: what the next messages make of a message, and of each of its options."""
-
-    def __init__(self, width: int, lookahead: int) -> None:
-        super().__init__()
-        self.lookahead = lookahead
-        self.hear, self.tell = nn.Linear(width + 2, 2 * width), nn.Linear(width, width)
-        self.comparison, self.change = _attention_layer(width), nn.Linear(width, 1)
-        self.change.weight.data *= 0.1
-
-    def forward(self, lists: Shortlists, asked: Tensor, relations: Tensor) -> Tensor:
-        """[asked, option]: what to add to the logits."""
-        positions, count, size = lists.positions, *lists.positions.shape
-        odds = lists.logits.detach().log_softmax(dim=1)[..., None]
-        inputs = join((normalise(lists.states), odds.exp() * 3, odds.clamp(min=-8) / 3)).flatten(0, 1)
-        # The last row stands for an option that a later message did not shortlist.
-        about, says = (half.contiguous() for half in self.hear(nn.functional.pad(inputs, (0, 0, 0, 1))).chunk(2, dim=1))
-
-        options, own = positions[asked], positions.amax(dim=1)
-        later = asked[:, None] + torch.arange(1, self.lookahead + 1, device=asked.device)
-        present, later = later < count, later.clamp(max=count - 1)
-        present &= own[later] - own[asked, None] <= 2 * self.lookahead
-        shared, places = (options[:, :, None, None] == positions[later][:, None]).max(dim=3)
-        rows = (later[:, None] * size + places).where(shared, count * size)  # [asked, option, later]
-        own_rows = rows[torch.arange(len(asked), device=asked.device), options.argmax(dim=1)]
-        # How much each later message has to do with this one, times what it says of the option.
-        gates = take(about, own_rows).sigmoid() * present[..., None]
-        states = lists.states[asked] + self.tell((gates[:, None] * take(says, rows)).sum(dim=2) / 2)
-
-        newest_first, layer = options.argsort(dim=1, descending=True), self.comparison
-        ranked = (each.gather(1, newest_first) for each in (lists.threads[asked], lists.authors[asked], options >= 0))
-        bias = relate(relations, newest_first.argsort(dim=1), *ranked)
-        states = states + layer["merge"](attend(layer["project"](normalise(states)), bias))
-        states = states + layer["narrow"](layer["widen"](normalise(states)).relu())
-        return self.change(states)[..., 0]  # type: ignore[no-any-return]
+def _normalise(states: Tensor) -> Tensor:
+    return functional.layer_norm(states, states.shape[-1:])
 
 
 class Shortlist(Network):
@@ -73,52 +47,107 @@ class Shortlist(Network):
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         self.settings = own = ShortlistSettings.model_validate(config.network)
-        features = len(config.pair_features)
-        blind = select(own.blind_to, PAIR_GROUPS)
-        self.register_buffer("seen", torch.tensor([name not in blind for name in config.pair_features]), False)
-        self.key_size, self._meaning_scale = own.pair_size, own.scale_of(config)
-        self.embedding = nn.Embedding(self.words, own.word_size, padding_idx=0)
-        self.read_text = nn.Linear(4 * own.word_size + config.text_size, own.message_size)
-        self.read_facts = nn.Linear(len(config.message_features), own.message_size)
-        if own.context_size:
-            self.context = DagLstm(own.message_size, own.context_size, self.edges)
-        if own.thread_size:
-            self.thread = ThreadGru(own.message_size, own.thread_size)
-        self.as_candidate = nn.Linear(own.message_size + own.context_size + own.thread_size, own.pair_size)
-        self.as_question = nn.Linear(own.message_size + own.context_size, 2 * own.pair_size + own.width)
-        self.read_pair = nn.Linear(features, own.pair_size, bias=False)
-        self.rough = nn.Linear(own.pair_size, 1)
-        self.enter = nn.Linear(2 * own.pair_size + features, own.width)
-        self.relations = nn.Embedding(8, own.heads)
-        self.comparisons = nn.ModuleList(_attention_layer(own.width) for _ in range(own.layers))
-        self.fine = nn.Linear(own.width, 1)
+        self.register_buffer("seen", torch.tensor(visible(config.pair_features, own.blind_to)), False)
+        self.key_size, self._meaning_scale = own.pair_size, meaning_scale(config)
+        for name, (inputs, outputs, kind) in own.table(config).items():
+            if outputs:
+                self._add(name, _MODULES[kind](inputs, outputs))
+        self.get_parameter("embedding.weight").data[0] = 0  # padding
         if own.lookahead:
-            self.second = SecondLook(own.width, own.lookahead)
+            self.get_parameter("second.change.weight").data *= 0.1
             self._native = config.message_features.index("native")
 
+    def _add(self, name: str, module: nn.Module) -> None:
+        parent: nn.Module = self
+        *path, last = name.split(".")
+        for part in path:
+            if not hasattr(parent, part):
+                parent.add_module(part, nn.Module())
+            parent = parent.get_submodule(part)
+        parent.add_module(last, module)
+
+    def _layer(self, name: str, inputs: Tensor) -> Tensor:
+        outputs: Tensor = self.get_submodule(name)(inputs)
+        return outputs
+
     def start_words(self, vectors: Tensor) -> None:
-        size = min(vectors.shape[1], self.settings.word_size)
-        self.embedding.weight.data.mul_(0.1)[:, :size] += vectors[:, :size] / vectors[:, :size].std() * 0.5
+        size, words = min(vectors.shape[1], self.settings.word_size), self.get_parameter("embedding.weight")
+        words.data.mul_(0.1)[:, :size] += vectors[:, :size] / vectors[:, :size].std() * 0.5
 
-    def _weights(self) -> Weights:
-        own, stored = self.settings, dict(self.named_parameters())
-        arrays = network.arrange(stored, own.layers, list)
-        return Weights(own.shortlist, own.dropout * self.training, self._meaning_scale, **arrays)
-
-    def encode(self, said: MessageInputs) -> Values:
-        tokens = said.tokens
+    def encode(self, said: MessageInputs) -> Tensor:
+        """From the bag of a message's words, its first, second and last, its meaning, and its features."""
+        tokens, words = said.tokens, self.get_parameter("embedding.weight")
         if self.training:
             unknown = torch.rand(tokens.shape, device=tokens.device) < self.settings.word_dropout
             tokens = tokens.masked_fill(unknown & (tokens > 0), UNKNOWN_WORD)
-        return network.encode(self._weights(), tokens, said.facts, said.meanings)
+        last = ((tokens > 0).sum(dim=1, keepdim=True) - 1).clamp_(min=0)
+        ends = functional.embedding(torch.cat([tokens[:, :2], tokens.gather(1, last)], dim=1), words, padding_idx=0)
+        bag = functional.embedding_bag(tokens, words, mode="sum", padding_idx=0) * (last + 1.0).rsqrt()
+        text = torch.cat([bag, ends.flatten(1), said.meanings * self._meaning_scale], dim=1)
+        text = functional.dropout(text, self.settings.dropout, self.training)
+        return functional.gelu(self._layer("read_text", text) + self._layer("read_facts", said.facts))
 
-    def key(self, encoded: Tensor, context: Tensor, thread: Tensor) -> Values:
-        return network.key_of(self._weights(), encoded, context, thread)
+    def key(self, encoded: Tensor, context: Tensor, thread: Tensor) -> Tensor:
+        return self._layer("as_candidate", torch.cat([encoded, context, thread], dim=1))
 
     def score(self, encoded: Tensor, context: Tensor, keys: Tensor, options: Candidates) -> dict[str, Tensor]:
-        features = options.features * self.seen if self.settings.blind_to else options.features
-        scores = network.score(self._weights(), encoded, context, keys, features, *options[1:])
-        return dict(zip(("link", "rough", "best", "states"), scores, strict=True))
+        own = self.settings
+        features = options.features * self.seen if own.blind_to else options.features
+        question = self._layer("as_question", torch.cat([encoded, context], dim=1))[:, None]
+        shift, gate, entry = question.split_with_sizes([own.pair_size, own.pair_size, own.width], dim=2)
+        pairs = (self._layer("read_pair", features) + keys + shift).relu_()  # [message, candidate, pair]
+        rough = self._layer("rough", pairs)[..., 0].where(options.possible, MASKED)
+
+        messages, count = rough.shape
+        ranking = functional.pad(rough.detach()[:, 1:], (1, 0), value=-MASKED)  # the message itself is always in
+        best = ranking.topk(min(own.shortlist, count), dim=1, sorted=False).indices  # [message, option]
+        rows = best + torch.arange(0, messages * count, count, device=best.device)[:, None]
+        pairs, keys, features = (take(each.flatten(0, 1), rows) for each in (pairs, keys, features))
+        states = self._layer("enter", torch.cat([pairs, keys * gate, features], dim=2)) + entry
+        bias = self._relate(best, *(each.gather(1, best) for each in options[1:]))
+        for layer in range(own.layers):
+            states = self._compare(f"comparisons.{layer}", states, bias)
+        link = rough.scatter_add(1, best, self._layer("fine", states)[..., 0])
+        return {"link": link, "rough": rough, "best": best, "states": states}
+
+    def _relate(self, ranks: Tensor, possible: Tensor, threads: Tensor, authors: Tensor) -> Tensor:
+        """[message, head, option, option]: attention's bias for sharing a thread or an author, and for order."""
+        threads, authors, ranks = threads[..., None], authors[..., None], ranks[..., None]
+        relation = (threads == threads.mT) + 2 * (authors == authors.mT) + 4 * (ranks > ranks.mT)
+        bias = take(self.get_parameter("relations.weight"), relation).permute(0, 3, 1, 2)
+        return bias.where(possible[:, None, None], MASKED)
+
+    def _compare(self, name: str, states: Tensor, bias: Tensor) -> Tensor:
+        """A transformer layer over each message's options."""
+        messages, heads, size, _ = bias.shape
+        projected = self._layer(f"{name}.project", _normalise(states)).view(messages, size, 3, heads, -1)
+        queries, keys, values = projected.permute(2, 0, 3, 1, 4).flatten(1, 2)  # [message * head, option, dimension]
+        weights = bias.flatten(0, 1).baddbmm(queries, keys.mT, alpha=queries.shape[2] ** -0.5).softmax(dim=2)
+        mixed = weights.bmm(values).view(messages, heads, size, -1).transpose(1, 2).flatten(2)
+        states = states + self._layer(f"{name}.merge", mixed)
+        return states + self._layer(f"{name}.narrow", self._layer(f"{name}.widen", _normalise(states)).relu_())
+
+    def second_look(self, lists: Shortlists, asked: Tensor) -> Tensor:
+        """[asked, option]: what the next messages make of each option, to add to its logit. It is `hindsight`'s."""
+        positions, count, size, lookahead = lists.positions, *lists.positions.shape, self.settings.lookahead
+        odds = lists.logits.detach().log_softmax(dim=1)[..., None]
+        inputs = torch.cat([_normalise(lists.states), odds.exp() * 3, odds.clamp(min=-8) / 3], dim=2).flatten(0, 1)
+        # The last row stands for an option that a later message did not shortlist.
+        heard = self._layer("second.hear", functional.pad(inputs, (0, 0, 0, 1)))
+        about, says = (half.contiguous() for half in heard.chunk(2, dim=1))
+
+        options, own = positions[asked], positions.amax(dim=1)
+        later = asked[:, None] + torch.arange(1, lookahead + 1, device=asked.device)
+        present, later = later < count, later.clamp(max=count - 1)
+        present &= own[later] - own[asked, None] <= 2 * lookahead
+        shared, places = (options[:, :, None, None] == positions[later][:, None]).max(dim=3)
+        rows = (later[:, None] * size + places).where(shared, count * size)  # [asked, option, later]
+        own_rows = rows[torch.arange(len(asked), device=asked.device), options.argmax(dim=1)]
+        # How much each later message has to do with this one, times what it says of the option.
+        gates = take(about, own_rows).sigmoid() * present[..., None]
+        states = lists.states[asked] + self._layer("second.tell", (gates[:, None] * take(says, rows)).sum(dim=2) / 2)
+        bias = self._relate(-options, options >= 0, lists.threads[asked], lists.authors[asked])
+        return self._layer("second.change", self._compare("second.comparison", states, bias))[..., 0]
 
     def forward(self, chunks: Chunks, sweeps: int = 1) -> dict[str, Tensor]:
         """With a second look, `link` is what comes of that, and `first` is the online answer."""
@@ -133,6 +162,6 @@ class Shortlist(Network):
         # Twice as far apart, so that no chunk's messages seem to follow another's.
         positions = (chunks.candidates + chunks.candidates // length * length).where(options.possible, -1)
         shortlisted = [each.gather(1, best) for each in (positions, options.threads, options.authors, first)]
-        changes = self.second(Shortlists._make([*shortlisted, outputs["states"]]), asked, self.relations.weight)
+        changes = self.second_look(Shortlists._make([*shortlisted, outputs["states"]]), asked)
         link = first.index_put((asked[:, None], best[asked]), changes, accumulate=True)
         return outputs | {"link": link, "first": first}

@@ -9,8 +9,8 @@ from torch.nn import functional
 
 from ..config import Config
 from ..network.base import Candidates, Chunks, MessageInputs, Network
-from ..network.ops import MASKED
-from .recurrent import DagLstm, ThreadGru
+from ..network.layers import MASKED
+from ..network.recurrent import DagLstm, ThreadGru
 from .scorer import Scorer, ScorerSettings
 from .text import BiLstm, WordEmbedding, strongest
 

@@ -14,16 +14,10 @@ from rapidfuzz.distance import Levenshtein, Prefix
 from rapidfuzz.process import cdist
 
 from ..state.people import identify
-from ..state.pool import Array
+from ..state.window import Array
+from ..text.reader import Spelling
 
 Value = TypeVar("Value")
-
-
-class Spelling(NamedTuple):
-    """A message's author and words. Both are empty unless the checkpoint keeps words."""
-
-    name: str
-    words: list[str]
 
 
 class RecordFields:

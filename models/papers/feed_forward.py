@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..config import Config
 from ..network.base import Candidates, MessageInputs, Network
-from ..network.ops import MASKED
+from ..network.layers import MASKED
 from .scorer import Scorer, ScorerSettings
 from .text import WordEmbedding, mean, strongest
 

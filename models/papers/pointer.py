@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from ..config import Config
 from ..network.base import Candidates, MessageInputs, Network
-from ..network.ops import MASKED
+from ..network.layers import MASKED
 from .scorer import Scorer, ScorerSettings
 from .text import BiLstm, WordEmbedding
 
@@ -41,10 +41,11 @@ def align(own: Tensor, own_shares: Tensor, others: Tensor, other_shares: Tensor)
 
     # Eq. 5, averaged over own tokens first, so that no attended vector is ever formed for each candidate and token.
     outwards = likeness.view(messages, tokens, tokens, candidates).softmax(dim=2).flatten(2)
-    received = own_shares[:, None].bmm(outwards).view(messages, tokens, candidates, 1)
+    # Not by `bmm`, whose gradient here is an outer product: on a GPU, torch needs a C compiler for those.
+    received = (own_shares[..., None] * outwards).sum(dim=1).view(messages, tokens, candidates, 1)
     own_attended = (received * others).sum(dim=1)
     own_product = (outwards.mT.bmm(own * own_shares[..., None]).view(others.shape) * others).sum(dim=1)
-    own_mean = own_shares[:, None].bmm(own).expand_as(own_attended)
+    own_mean = (own_shares[..., None] * own).sum(dim=1, keepdim=True).expand_as(own_attended)
 
     attended = likeness.softmax(dim=1).mT.bmm(own).view(others.shape) * other_shares[..., None]  # eq. 6
     other_attended, other_product = attended.sum(dim=1), (attended * others).sum(dim=1)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..config import Config, StrictModel
-from ..step.features import PAIR_GROUPS, select
+from ..step.features import visible
 
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"relu": torch.relu_, "softsign": functional.softsign}
 
@@ -33,8 +33,7 @@ class Scorer(nn.Module):
     def __init__(self, config: Config, own: ScorerSettings, question: int, candidate: int, outputs: int = 1) -> None:
         super().__init__()
         widths = (*own.layers, outputs)
-        blind = select(own.blind_to, PAIR_GROUPS)
-        self.register_buffer("seen", torch.tensor([name not in blind for name in config.pair_features]), False)
+        self.register_buffer("seen", torch.tensor(visible(config.pair_features, own.blind_to)), False)
         self.key_size, self.dropout, self.activation = widths[0], own.dropout, _ACTIVATIONS[own.activation]
         self.sizes = [question, candidate, len(config.pair_features)]
         self.first = nn.Linear(sum(self.sizes), widths[0])

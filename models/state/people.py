@@ -102,11 +102,11 @@ class People:
             del speaker.mentioned[oldest := next(iter(speaker.mentioned))]
             _discard(self._mentioners, oldest, speaker.number)
 
-    def ties(self, person: Person) -> Sequence[tuple[int, ...]]:
+    def contacts(self, person: Person) -> Sequence[tuple[int, ...]]:
         """Their row and column of the matrix: each other person, the mentions given to them, and those got."""
         number, given, got = person.number, person.mentioned, self._mentioners.get(person.number, ())
-        ties = [(other, *tie, *_NEVER) for other, tie in given.items() if other not in got]
-        return ties + [(other, *given.get(other, _NEVER), *self.by_number[other].mentioned[number]) for other in got]
+        one_way = [(other, *counts, *_NEVER) for other, counts in given.items() if other not in got]
+        return one_way + [(other, *given.get(other, _NEVER), *self.by_number[other].mentioned[number]) for other in got]
 
     def _note_recent(self, person: Person) -> None:
         lately = self._lately

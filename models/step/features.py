@@ -5,14 +5,16 @@ A checkpoint lists its features by name, so a released name keeps its meaning fo
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends.compiler import jitable
+from ..backends.compiler import jitable, kernel
+from ..backends.simd import clear
 from ..catalog import CheckpointError
 from ..papers import features as paper_features
-from ..state.pool import WORDS, Array
+from ..state.window import WORDS, Array
+from ..text.tokens import BUCKETS
 
 Record = Any
 """One element of a structured array."""
@@ -64,11 +66,29 @@ _BY_THREAD = np.dtype(
     [(name, "i8") for name in "size speakers own own_latest started mentions_author mentioned mentioned_last".split()]  # noqa: SIM905
     + [("others", "i8"), ("words", "i8"), ("shared", "f8"), ("cosine", "f8"), ("best_cosine", "f8")]
 )
-_BY_AUTHOR = np.dtype([("size", "i8"), ("tie", "i8"), ("shared", "f8"), ("cosine", "f8")])
+_BY_AUTHOR = np.dtype([("size", "i8"), ("contact", "i8"), ("shared", "f8"), ("cosine", "f8")])
 _BY_CANDIDATE = np.dtype(
     [("later", "i8"), ("words", "i8"), ("names", "i8"), ("hits", "i8"), ("is_named", "?")]
-    + [(name, "f8") for name in ("shared", "rarest", "cosine", "seconds")]
+    + [(name, "f8") for name in ("shared", "rarest", "cosine", "seconds", "thread_length")]
 )
+
+
+class Scratch(NamedTuple):
+    """What `describe_pairs` works in."""
+
+    found: Array  # [candidate] of _BY_CANDIDATE
+    by_thread: Array  # [candidate] of _BY_THREAD
+    by_author: Array  # [candidate] of _BY_AUTHOR
+    links: Array  # [2, candidate]: each one's parent and target
+    sums: Array  # [candidate, dimension]
+    weights: Array  # [word]
+    places: Array  # [bucket], and zero between uses
+
+    @classmethod
+    def of(cls, size: int, meaning_size: int) -> "Scratch":
+        records = (np.zeros(size, kind) for kind in (_BY_CANDIDATE, _BY_THREAD, _BY_AUTHOR))
+        links, sums = np.zeros((2, size), np.int64), np.zeros((size, meaning_size), np.float32)
+        return cls._make([*records, links, sums, np.zeros(WORDS), np.zeros(BUCKETS, np.uint8)])
 
 
 def select(wanted: Iterable[str], groups: Mapping[str, Sequence[str]]) -> list[str]:
@@ -80,6 +100,11 @@ def select(wanted: Iterable[str], groups: Mapping[str, Sequence[str]]) -> list[s
             raise CheckpointError(f'no feature "{name}": the groups are {", ".join(groups)}; or upgrade unbraid')
         chosen += groups.get(name, [name])
     return list(dict.fromkeys(chosen))
+
+
+def visible(features: Sequence[str], blind_to: Iterable[str]) -> list[bool]:
+    blind = select(blind_to, PAIR_GROUPS)
+    return [name not in blind for name in features]
 
 
 @jitable
@@ -111,7 +136,7 @@ def _note_habits(rows: Array, length: float) -> None:
 
 
 @jitable
-def describe_message(f: Record, rows: Array, tokens: Array, ties: Array) -> None:
+def describe_message(f: Record, rows: Array, tokens: Array, contacts: Array) -> None:
     """The features of `rows[0]`. They are computed once, and reach its later uses through its vector."""
     q, size = rows[0], len(tokens)
     own_latest, mentioned_latest = latest_by(rows, q.author), latest_by(rows, q.target)
@@ -119,11 +144,11 @@ def describe_message(f: Record, rows: Array, tokens: Array, ties: Array) -> None
     for token in tokens:
         unknown, emoji = unknown + (not token.known), emoji + token.emoji
     f.author_was_mentioned = f.mentioned_before = 0
-    for tie in ties:
-        partners += tie.given > 0 or latest_by(rows, tie.other) > 0
-        if tie.got:
-            f.author_was_mentioned = max(f.author_was_mentioned, 1 / math.sqrt(max(q.position - tie.got_last, 1)))
-        if tie.other == q.target:
+    for contact in contacts:
+        partners += contact.given > 0 or latest_by(rows, contact.other) > 0
+        if contact.got:
+            f.author_was_mentioned = max(f.author_was_mentioned, 1 / math.sqrt(max(q.position - contact.got_last, 1)))
+        if contact.other == q.target:
             f.mentioned_before = 1
     for rank in range(1, min(len(rows), 40)):
         if latest_by(rows, rows[rank].author) == rank:
@@ -190,8 +215,8 @@ def describe_message(f: Record, rows: Array, tokens: Array, ties: Array) -> None
 
 
 @jitable
-def _compare_words(found: Array, rows: Array, buckets: Array, rarities: Array, places: Array) -> Array:
-    """Fills in what each candidate shares with the message, and gives the weight of each of the message's words.
+def _compare_words(found: Array, rows: Array, buckets: Array, rarities: Array, places: Array, weights: Array) -> None:
+    """Fills in what each candidate shares with the message, and the weight of each of the message's words.
 
     A word weighs by its rarity at large and in this window, so no language needs a list of stop words.
     """
@@ -199,7 +224,7 @@ def _compare_words(found: Array, rows: Array, buckets: Array, rarities: Array, p
     for word in range(len(rarities)):
         places[own[word]] = word + 1
     places[q.name_bucket] = _NAME
-    weights = np.zeros(WORDS)
+    clear(weights)
     for rank in range(1, len(rows)):
         each = found[rank]
         each.is_named = places[rows[rank].name_bucket] > 0
@@ -221,14 +246,13 @@ def _compare_words(found: Array, rows: Array, buckets: Array, rarities: Array, p
                 each.words += 1
                 each.shared += weights[word]
                 each.rarest = max(each.rarest, weights[word])
-    return weights
 
 
 @jitable
-def _compare_meanings(found: Array, rows: Array, meanings: Array, threads: Array) -> Array:
-    """Fills in each candidate's cosine with the message, and gives the length of each thread's sum of meanings."""
-    own, sums = meanings[rows[0].slot], np.zeros((len(rows), meanings.shape[1]), np.float32)
-    lengths = np.zeros(len(rows))
+def _compare_meanings(found: Array, rows: Array, meanings: Array, threads: Array, sums: Array) -> None:
+    """Fills in each candidate's cosine with the message, and the length of its thread's sum of meanings up to it."""
+    own = meanings[rows[0].slot]
+    clear(sums)
     for rank in range(len(rows) - 1, 0, -1):
         other, total = meanings[rows[rank].slot], sums[threads[rank]]
         cosine = squares = np.float32(0)
@@ -236,8 +260,7 @@ def _compare_meanings(found: Array, rows: Array, meanings: Array, threads: Array
             cosine += own[at] * other[at]
             total[at] += other[at]
             squares += total[at] * total[at]
-        found[rank].cosine, lengths[rank] = cosine, math.sqrt(squares)
-    return lengths
+        found[rank].cosine, found[rank].thread_length = cosine, math.sqrt(squares)
 
 
 @jitable
@@ -245,30 +268,36 @@ def _log(value: float) -> float:
     return np.log(np.float32(value) + np.float32(1)) if value else 0.0
 
 
-@jitable
+@kernel
 def describe_pairs(
     pairs: Array,
     rows: Array,
     buckets: Array,
     meanings: Array,
     rarities: Array,
-    ties: Array,
+    contacts: Array,
     threads: Array,
     authors: Array,
-    places: Array,
+    scratch: Scratch,
 ) -> None:
     """The features of the message `q` and each candidate `c`. "Since" is between the two."""
     q, size = rows[0], len(rows)
-    found, by_thread, by_author = np.zeros(size, _BY_CANDIDATE), np.zeros(size, _BY_THREAD), np.zeros(size, _BY_AUTHOR)
-    weights = _compare_words(found, rows, buckets, rarities, places)
-    lengths = _compare_meanings(found, rows, meanings, threads)
-    own_weight, best_cosine, own_latest = weights.sum(), 0.0, latest_by(rows, q.author)
-    for number in range(len(ties)):
-        latest = latest_by(rows, ties[number].other)
+    found, by_thread, by_author, links, sums, weights, places = scratch
+    clear(pairs)
+    clear(found)
+    clear(by_thread)
+    clear(by_author)
+    _compare_words(found, rows, buckets, rarities, places, weights)
+    _compare_meanings(found, rows, meanings, threads, sums)
+    own_weight, best_cosine, own_latest = 0.0, 0.0, latest_by(rows, q.author)
+    for word in range(len(rarities)):
+        own_weight += weights[word]
+    for number in range(len(contacts)):
+        latest = latest_by(rows, contacts[number].other)
         if latest:
-            by_author[latest].tie = number + 1
+            by_author[latest].contact = number + 1
 
-    parents, targets = np.empty(size, np.int64), np.zeros(size, np.int64)
+    parents, targets = links[0], links[1]
     for rank in range(size):
         c, each, thread, author = rows[rank], found[rank], by_thread[threads[rank]], by_author[authors[rank]]
         parents[rank], targets[rank] = c.parent, c.target if rank else 0
@@ -342,14 +371,17 @@ def describe_pairs(
         f.uses_candidates_name = each.is_named and not own
         f.candidate_uses_authors_name = each.names
 
-        if author.tie:
-            tie = ties[author.tie - 1]
-            f.mentions_given, f.mentions_received = _LOG[min(tie.given, 20)], _LOG[min(tie.got, 20)]
-            f.mention_given_recency = (tie.given > 0) / math.sqrt(q.position - tie.given_last)
-            f.mention_received_recency = (tie.got > 0) / math.sqrt(q.position - tie.got_last)
-            f.mention_given_since, f.mention_received_since = tie.given_last > c.position, tie.got_last > c.position
-            f.mention_given_before = 0 < tie.given_first < c.position
-            f.mention_received_before = 0 < tie.got_first < c.position
+        if author.contact:
+            contact = contacts[author.contact - 1]
+            f.mentions_given, f.mentions_received = _LOG[min(contact.given, 20)], _LOG[min(contact.got, 20)]
+            f.mention_given_recency = (contact.given > 0) / math.sqrt(q.position - contact.given_last)
+            f.mention_received_recency = (contact.got > 0) / math.sqrt(q.position - contact.got_last)
+            f.mention_given_since, f.mention_received_since = (
+                contact.given_last > c.position,
+                contact.got_last > c.position,
+            )
+            f.mention_given_before = 0 < contact.given_first < c.position
+            f.mention_received_before = 0 < contact.got_first < c.position
         f.candidate_is_partner = q.partner == c.author
         f.author_is_candidates_partner = c.partner == q.author
         f.same_partner = earlier and q.partner > 0 and c.partner == q.partner
@@ -390,7 +422,7 @@ def describe_pairs(
         f.author_last_answered_candidate = own_latest > 0 and c.position == rows[own_latest].parent
         f.author_last_answered_its_author = own_latest > 0 and c.author == rows[own_latest].parent_author
         f.cosine_with_thread = 3 * thread.cosine / (thread.size + 0.5)
-        f.cosine_with_thread_mean = 3 * thread.cosine / (lengths[threads[rank]] + 0.3)
+        f.cosine_with_thread_mean = 3 * thread.cosine / (found[threads[rank]].thread_length + 0.3)
         f.best_cosine_in_thread = 3 * thread.best_cosine
         if ends and earlier:
             f.thread_age = _log(abs(q.time - c.thread_start)) / 5

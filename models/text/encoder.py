@@ -1,12 +1,17 @@
 """A pretrained sentence encoder, frozen: the meaning vectors of `accurate`."""
 
+import copy
+import json
 import os
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from .. import legacy
 from ..catalog import CheckpointError
 
 FOLDER_VARIABLE = "UNBRAID_ENCODER"
@@ -16,18 +21,35 @@ _CPU_BATCH, _GPU_BATCH = 32, 1024
 _VOCABULARY_SIZES = {
     "sentence-transformers/all-MiniLM-L6-v2": 30_522,
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": 250_037,
+    "ibm-granite/granite-embedding-107m-multilingual": 250_002,
 }
 
 
-class SentenceEncoder:
-    """Unit vectors: the mean-pooled states of a Hugging Face model. On a GPU it runs in half precision."""
+def _transformers() -> Any:
+    try:
+        import transformers
+    except ImportError:
+        raise CheckpointError("this model needs a sentence encoder: install unbraid's `accurate` extra") from None
+    transformers.logging.disable_progress_bar()
+    return transformers
 
-    def __init__(self, name: str, size: int, device: str, dtype: torch.dtype | None = None) -> None:
-        try:
-            import transformers
-        except ImportError:
-            raise CheckpointError("this model needs a sentence encoder: install unbraid's `accurate` extra") from None
-        transformers.logging.disable_progress_bar()
+
+def own_pooling(name: str) -> Literal["mean", "cls"]:
+    """As the encoder's own sentence-transformers config says."""
+    try:
+        path = _transformers().utils.cached_file(os.environ.get(FOLDER_VARIABLE) or name, "1_Pooling/config.json")
+    except OSError:
+        return legacy.pooling(name)
+    return "cls" if json.loads(Path(path).read_bytes()).get("pooling_mode_cls_token") else "mean"
+
+
+class SentenceEncoder:
+    """Unit vectors: the pooled states of a Hugging Face model. On a GPU it runs in half precision."""
+
+    def __init__(
+        self, name: str, size: int, device: str = "cpu", dtype: torch.dtype | None = None, pooling: str | None = None
+    ) -> None:
+        transformers = _transformers()
         source = os.environ.get(FOLDER_VARIABLE) or name
         try:
             self.tokeniser = transformers.AutoTokenizer.from_pretrained(source)
@@ -39,11 +61,23 @@ class SentenceEncoder:
             raise CheckpointError(f"{source} is {model.config.hidden_size} wide, and the model expects {size}")
         if name in _VOCABULARY_SIZES and model.config.vocab_size != _VOCABULARY_SIZES[name]:
             raise CheckpointError(f"{source} is another encoder: set {FOLDER_VARIABLE} to a folder that holds {name}")
-        self._model = model.to(device, dtype or (torch.float32 if device == "cpu" else torch.float16)).eval()
-        self._size, self._device, self._batch = size, device, _CPU_BATCH if device == "cpu" else _GPU_BATCH
+        self._size, self._pooling = size, pooling or own_pooling(name)
+        self._place(model, device, dtype)
 
-    def __call__(self, sentences: Sequence[str]) -> NDArray[np.float32]:
-        return self.encode_pieces(self.tokeniser(list(sentences), truncation=True, max_length=WORD_PIECES)["input_ids"])
+    def _place(self, model: Any, device: str, dtype: torch.dtype | None = None) -> None:
+        self._model = model.to(device, dtype or (torch.float32 if device == "cpu" else torch.float16)).eval()
+        self._device, self._batch = device, _CPU_BATCH if device == "cpu" else _GPU_BATCH
+
+    def on(self, device: str) -> "SentenceEncoder":
+        """A copy."""
+        other = copy.copy(self)
+        other._place(copy.deepcopy(self._model), device)
+        return other
+
+    def __call__(self, sentences: Sequence[str], pieces: int = WORD_PIECES) -> NDArray[np.float32]:
+        if not sentences:
+            return np.zeros((0, self._size), np.float32)
+        return self.encode_pieces(self.tokeniser(list(sentences), truncation=True, max_length=pieces)["input_ids"])
 
     @torch.inference_mode()
     def encode_pieces(self, pieces: Sequence[Sequence[int]]) -> NDArray[np.float32]:
@@ -57,7 +91,9 @@ class SentenceEncoder:
             numbers[present] = [number for index in chosen for number in pieces[index]]
             ids, mask = (torch.from_numpy(array).to(self._device, torch.long) for array in (numbers, present))
             states = self._model(input_ids=ids, attention_mask=mask).last_hidden_state  # [sentence, piece, dimension]
-            sums.append((states.float() * mask[..., None]).sum(dim=1))
+            sums.append(
+                states[:, 0].float() if self._pooling == "cls" else (states.float() * mask[..., None]).sum(dim=1)
+            )
         vectors = np.empty((len(pieces), self._size), np.float32)
         vectors[by_length] = torch.nn.functional.normalize(torch.cat(sums), dim=1).cpu().numpy()
         return vectors

@@ -8,21 +8,19 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from ...schema import Message, StoredMessage
+from ...schema import StoredMessage
+from .. import legacy
 from ..config import Config
-from ..papers.features import Spelling
-from ..state.people import NOBODY, People, Person, spell
-from ..state.pool import Setting, Wording, pack_row, pack_tie, pack_token
+from ..links import AnyMessage
+from ..state.people import NOBODY, People, Person, identify, spell
+from ..state.window import Array, AuthorFacts, TextFacts, pack_contact, pack_row, pack_text_facts, pack_token
 from .mentions import Mention, Mentions
 from .tokens import NAME, READ_CHARACTERS, UNSPACED, Vocabulary, bucket_of, class_of, fold, sentence_of
 from .vectors import PIECES, WordVectors
 
-AnyMessage = Message | StoredMessage
-
 # Each choice starts with a mark, so that the search skips the letters.
 _CODE = re.compile(r"`|\[<-CODE|\{\s*$|\}\s*$|;\s*$|\((?<=\w\()\)|-(?<=\s-)-?[a-z]|=>|->|::")
 _NO_MENTION = Mention(NOBODY, opens=False)
-_NO_SPELLING = Spelling("", [])
 _FILLER, _CHARACTER_PAIR = 0.3, 0.7
 """Words less rare than the first do not count towards overlap. The second is the rarity of two unspaced characters."""
 _WORDS_KEPT, _WORD_LENGTH = 48, 24
@@ -69,13 +67,20 @@ class Clock:
         return 0
 
 
+class Spelling(NamedTuple):
+    """A message's author and words. Both are empty unless the checkpoint keeps words."""
+
+    name: str
+    words: list[str]
+
+
 class Utterance(NamedTuple):
     """A message as the model has read it."""
 
     id: str
     row: bytes
     tokens: bytes
-    ties: bytes
+    contacts: bytes
     misdated: int
     addressees: list[str]
     spelling: Spelling
@@ -83,15 +88,17 @@ class Utterance(NamedTuple):
     """Empty unless the checkpoint has an encoder."""
 
 
+NO_SPELLING = Spelling("", [])
+UNREAD = Utterance("", b"", b"", b"", 0, [], NO_SPELLING, "")
+
+
 class Reader:
     """What it finds depends on no decision, so a channel's messages can be read ahead of their steps."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, topics: Array) -> None:
         self._config = config
-        self._pieces = WordVectors.load() if config.word_pieces else None
-        self.vocabulary = (
-            Vocabulary(config.vocabulary, self._pieces.rarity) if self._pieces else Vocabulary(config.vocabulary)
-        )
+        self.pieces = WordVectors.load() if config.word_pieces else legacy.TopicVectors(config, topics)
+        self.vocabulary = Vocabulary(config.vocabulary, self.pieces.rarity)
         self._token = lru_cache(maxsize=50_000)(self._pack_token)
 
     def takes(self, message: AnyMessage) -> bool:
@@ -99,11 +106,13 @@ class Reader:
 
     def read(self, message: AnyMessage, people: People, clock: Clock) -> Utterance:
         """Moves `people` and `clock` on by this message."""
+        if not self.takes(message):
+            return UNREAD
         pause, misdated = clock.tick(message.timestamp.timestamp() if message.timestamp else clock.time)
         speaker = people.speaker(message.author, message.author_id)
-        mentions, wording = self._word(message, people, speaker, clock.position)
-        native, partner = bool(message.reply_to or message.in_thread), wording.target or speaker.partner
-        setting = Setting(
+        mentions, facts = self._read_text(message, people, speaker, clock.position)
+        native, partner = bool(message.reply_to or message.in_thread), facts.target or speaker.partner
+        author = AuthorFacts(
             position=clock.position,
             time=clock.time,
             pause=pause,
@@ -125,7 +134,7 @@ class Reader:
             natives_before=speaker.natives,
             commands_answered=speaker.commands_answered,
         )
-        utterance = self._utterance(message, mentions, pack_row(*wording, *setting), people.ties(speaker), misdated)
+        utterance = self._utterance(message, mentions, pack_row(*facts, *author), people.contacts(speaker), misdated)
 
         for mention in mentions.found:
             people.mention(speaker, mention.person, clock.position)
@@ -137,17 +146,21 @@ class Reader:
         clock.after_command = message.text.startswith("!")
         return utterance
 
-    def reread(self, message: AnyMessage, people: People, speaker: Person, position: int) -> tuple[Utterance, Wording]:
-        """An edited message. Nothing is moved on."""
-        mentions, wording = self._word(message, people, speaker, position)
-        return self._utterance(message, mentions, b"", people.ties(speaker), 0), wording
+    def reread(self, message: StoredMessage, people: People, position: int) -> Utterance:
+        """An edited message, whose `row` is only the start of one. Nothing is moved on."""
+        number = identify(message.person)
+        speaker = people.by_number.get(number) or Person(number)
+        mentions, facts = self._read_text(message, people, speaker, position)
+        return self._utterance(message, mentions, pack_text_facts(*facts), people.contacts(speaker), 0)
 
-    def _word(self, message: AnyMessage, people: People, speaker: Person, position: int) -> tuple[Mentions, Wording]:
+    def _read_text(
+        self, message: AnyMessage, people: People, speaker: Person, position: int
+    ) -> tuple[Mentions, TextFacts]:
         whole, text = message.text, message.text[:READ_CHARACTERS]
         mentions = Mentions(people, self.vocabulary, speaker, position, text)
         mentions.read(message.mentions)
         first, second, third, *_ = *mentions.found, _NO_MENTION, _NO_MENTION, _NO_MENTION
-        return mentions, Wording(
+        return mentions, TextFacts(
             target=first.person,
             second_target=second.person,
             third_target=third.person,
@@ -163,18 +176,21 @@ class Reader:
         )
 
     def _utterance(
-        self, message: AnyMessage, mentions: Mentions, row: bytes, ties: Sequence[tuple[int, ...]], misdated: int
+        self, message: AnyMessage, mentions: Mentions, row: bytes, contacts: Sequence[tuple[int, ...]], misdated: int
     ) -> Utterance:
         body, text, config = mentions.body, mentions.text, self._config
         unspaced = not text.isascii() and UNSPACED.search(fold(text))
         tokens = map(self._token, body, ["", *body]) if unspaced else map(self._token, body)
-        spelling, sentence = _NO_SPELLING, ""
+        spelling, sentence = NO_SPELLING, ""
         if config.reach.keep_words:
             words = dict.fromkeys(map(_bare, fold(text).split(maxsplit=_WORDS_KEPT)[:_WORDS_KEPT]))
             spelling = Spelling(_bare(fold(message.author)), list(words))
         if config.encoder:
-            sentence = sentence_of(text) if config.encoder_reads == "text" else _sentence_of_tokens(body)
-        packed, names = b"".join([pack_tie(*tie) for tie in ties]), mentions.names() if mentions.found else []
+            sentence = sentence_of(text) if config.encoder_reads == "text" else legacy.sentence_of_tokens(body)
+        packed, names = (
+            b"".join([pack_contact(*contact) for contact in contacts]),
+            mentions.names() if mentions.found else [],
+        )
         return Utterance(message.id or "", row, b"".join(tokens), packed, misdated, names, spelling, sentence)
 
     def _pack_token(self, token: str, before: str = "") -> bytes:
@@ -183,14 +199,10 @@ class Reader:
         bucket, rarity = entry.bucket * (entry.rarity > _FILLER), entry.rarity
         if entry.unspaced:
             bucket, rarity = bucket_of(before + token) if UNSPACED.match(before) else 0, _CHARACTER_PAIR
-        pieces = (entry.number,) if not self._pieces else () if token == NAME else self._pieces.pieces_of(token)
+        pieces = () if token == NAME and self._config.word_pieces else self.pieces.pieces_of(token)
         marks = token in ("?", "؟"), token in (".", "。", "!"), token == "!", class_of(token) == "<emoji>"
         return pack_token(entry.number, bucket, rarity, entry.known, *marks, *pieces, *[0] * (PIECES - len(pieces)))
 
 
 def _bare(word: str) -> str:
     return (word.strip("@:,;.?!()\"'") or word)[:_WORD_LENGTH]
-
-
-def _sentence_of_tokens(body: list[str]) -> str:
-    return " ".join("link" if word.startswith(("http", "[<-l")) else word for word in body[:48] if word != NAME)

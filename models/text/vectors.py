@@ -37,6 +37,10 @@ class WordVectors:
     def load() -> "WordVectors":
         return WordVectors(safetensors.numpy.load_file(FILE))
 
+    def first_dimensions(self, count: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """The pieces' vectors, of about unit length, and their weights."""
+        return self.table[:, :count] * np.float32(1 / 128), self.weights
+
     def _pieces_of(self, token: str) -> tuple[int, ...]:
         """The longest known piece first. Links and blocks of code stand for their kind."""
         word = "link" if token.startswith(("http", "[<-l")) else "code" if token.startswith(("```", "[<-")) else token

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ...models.interface import Job, Model
+from ...models.interface import DeviceError, Job, Model
 from ...models.links import Links
 from ...schema import Assignment, Message, Notice, StoredMessage
 from ..store import MODEL_FAILED, ChannelBatch, WorkerReport, WorkQueue
@@ -23,13 +23,13 @@ class Decision(NamedTuple):
 class Assigner:
     def __init__(self, queue: WorkQueue, model: Model[Any], report: WorkerReport) -> None:
         self._queue, self._model, self._report = queue, model, report
-        self.amends = hasattr(model, "amend")
-        """Whether the model took the last edit into its state. One written for the first release cannot."""
 
     async def assign(self, channels: Sequence[tuple[ChannelBatch, LoadedChannel]]) -> list[Decision]:
         jobs = [Job(loaded.state, batch.messages, _copy(batch.links)) for batch, loaded in channels]
         try:
             results = self._run(jobs)
+        except DeviceError:
+            raise
         except Exception:
             return [await self._assign_singly(batch, loaded) for batch, loaded in channels]
         for (_, loaded), (_, changed_rows) in zip(channels, results, strict=True):
@@ -44,15 +44,14 @@ class Assigner:
 
     def amend(self, loaded: LoadedChannel, edited: StoredMessage) -> list[str] | None:
         """The edited message's addressees, or `None` if the state must go."""
-        if not hasattr(self._model, "amend"):
-            return None
         try:
             addressees = self._model.amend(loaded.state, edited)
             loaded.changed_rows |= loaded.state.take_changes()
+        except DeviceError:
+            raise
         except Exception as error:
             log_fault("an edit broke the model, so its state is dropped", error, channel=edited.channel, seq=edited.seq)
             return None
-        self.amends = addressees is not None
         return addressees
 
     def _run(self, jobs: list[Job[Any]]) -> list[tuple[list[Assignment], dict[str, bytes | None]]]:
@@ -76,6 +75,8 @@ class Assigner:
                 (((assignment,), changed_rows),) = self._run([job])
                 links = job.links
                 loaded.changed_rows |= changed_rows
+            except DeviceError:
+                raise
             except Exception as error:
                 log_fault("a message broke the model, and a rule placed it", error, channel=batch.channel, seq=seq)
                 loaded.state, assignment = restore(), self._by_rule(message, links, _BROKE)

@@ -98,6 +98,7 @@ class Rounds:
         for writes in changes:
             self._amend(writes, states.get(writes.batch.channel))
         decisions = await self._assign(posts, states)
+        self._report.device = self._model.device  # a GPU may have been given up
         clock.lap("model")
         return changes + await self._write(decisions, states), states
 
@@ -120,7 +121,7 @@ class Rounds:
 
     def _amends(self, writes: WriteBatch) -> bool:
         """Whether it is an edit for which the state is worth loading."""
-        return writes.edited is not None and not writes.batch.overdue and self._assigner.amends
+        return writes.edited is not None and not writes.batch.overdue
 
     def _amend(self, writes: WriteBatch, loaded: LoadedChannel | None) -> None:
         if (edited := writes.edited) is None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
 
-from ...models.interface import Model
+from ...models.interface import DeviceError, Model
 from ...schema import StoredMessage
 from ..store import ChannelBatch, StoreError, ThreadRow, WorkerReport, WorkQueue, WriteBatch
 from .metrics import log_fault
@@ -119,6 +119,8 @@ def _replay(model: Model[Any], tail: Sequence[StoredMessage], channel: str) -> A
     """An edit, or another checkpoint, can leave a message in the record that this model cannot take."""
     try:
         return model.rebuild(tail)
+    except DeviceError:
+        raise
     except Exception as error:
         log_fault("a stored message broke a rebuild, and is left out", error, channel=channel)
     try:

@@ -14,7 +14,7 @@ from secrets import token_hex
 from time import monotonic
 from typing import Any, Self
 
-from ...models.interface import Model
+from ...models.interface import DeviceError, Model
 from ...threads.questions.model import QuestionModel
 from ..store import MisconfiguredError, Place, StoreError, WorkQueue
 from .heartbeat import Heartbeat
@@ -105,6 +105,8 @@ class Worker:
     async def _round(self, places: list[Place]) -> None:
         try:
             more = await self._rounds.run(places, self._heartbeat.token)
+        except DeviceError:
+            raise  # its work stays queued, for a worker whose device is sound
         except Exception as error:
             log_fault("a round failed, and its work stays queued", error)
             # One at a time, so that whatever is wrong holds up a single partition.
@@ -131,20 +133,13 @@ def run_worker(settings: WorkerSettings, model: Model[Any], questions: QuestionM
     # Full collections would otherwise walk all of torch, in the middle of some round.
     gc.freeze()
     gc.set_threshold(20_000, 20, 20)
-    _run(worker, model)
+    _run(worker)
 
 
 class WorkerThread:
-    def __init__(
-        self, settings: WorkerSettings, model: Model[Any] | None = None, questions: QuestionModel | None = None
-    ) -> None:
-        """With no `model`, it loads the one that the settings name."""
-        if model is None:
-            from ...models import Engine
-
-            model = Engine.load(settings.model, settings.device)
+    def __init__(self, settings: WorkerSettings, model: Model[Any], questions: QuestionModel | None = None) -> None:
         self._worker = Worker(settings, model, questions)
-        self._thread = threading.Thread(target=_run, args=(self._worker, model), name="unbraid-worker", daemon=True)
+        self._thread = threading.Thread(target=_run, args=[self._worker], name="unbraid-worker", daemon=True)
 
     def start(self) -> None:
         self._thread.start()
@@ -161,9 +156,9 @@ class WorkerThread:
         self.stop()
 
 
-def _run(worker: Worker, model: Model[Any]) -> None:
+def _run(worker: Worker) -> None:
     # Its matrices are small, so more threads only contend. More workers are the way to use more cores.
-    if model.device == "cpu" and (torch := sys.modules.get("torch")):
+    if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)
     import uvloop  # Windows has none, and loads this module for its settings
 

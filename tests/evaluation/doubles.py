@@ -1,4 +1,4 @@
-from unbraid.models.evaluation import Verdict
+from unbraid.models.interface import Decision
 from unbraid.schema import Message
 from unbraid.training.data.graphs import threads_of
 from unbraid.training.data.logs import Log
@@ -17,33 +17,27 @@ class Follower:
     """A model that answers the last line of the person addressed, and otherwise starts a thread."""
 
     label = "follower@0"
+    looks_ahead = False
 
-    def __init__(self, looks_ahead=False, also_starts=False):
-        self.looks_ahead, self.also_starts = looks_ahead, also_starts
+    def __init__(self, also_starts=False):
+        self.also_starts = also_starts
         self.calls = []
 
     def restore(self, rows):
         return {}
 
-    def assign(self, jobs):
+    def decide(self, jobs):
         self.calls.append([len(job.messages) for job in jobs])
         return [[self._assign(job, message) for message in job.messages] for job in jobs]
 
     def _assign(self, job, message):
         if job.links.place(message, message.id).thread_id is not None:
-            assignment = job.links.assign_by_rule(message, message.id, self.label)
+            decision = Decision(job.links.by_rule(message, message.id, self.label))
         else:
             parent = job.state.get(message.text.partition(":")[0])
             thread = job.links.threads.get(parent, message.id)
             job.links.record(message, message.id, thread)
-            assignment = Verdict(
-                parent_id=parent,
-                thread_id=thread,
-                confidence=0.75,
-                source="model",
-                model=self.label,
-                also_starts=self.also_starts,
-                runner_up=parent or next(reversed(job.state.values()), None),
-            )
+            fields = {"parent_id": parent, "thread_id": thread, "confidence": 0.75, "source": "model", "model": "f"}
+            decision = Decision(fields, parent or next(reversed(job.state.values()), None), self.also_starts)
         job.state[message.author] = message.id
-        return assignment
+        return decision

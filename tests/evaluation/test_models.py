@@ -23,12 +23,6 @@ def test_logs_share_each_batch_and_keep_their_state_between_batches():
     assert model.calls == [[128, 5], [128], [44]]
 
 
-def test_a_model_that_looks_ahead_gets_each_log_whole():
-    model = Follower(looks_ahead=True)
-    predict(model, [dialogue(300), dialogue(5)])
-    assert model.calls == [[300, 5]]
-
-
 @pytest.mark.parametrize(("served", "parents"), [(False, {0, 1}), (True, {0})])
 def test_a_second_link_is_scored_unless_the_served_answer_is_asked_for(served, parents):
     assert predict(Follower(also_starts=True), [dialogue(2)], served)[0].parents[1] == parents

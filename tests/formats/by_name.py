@@ -3,6 +3,7 @@
 import pytest
 
 from unbraid.models import Disentangler
+from unbraid.models.interface import Decision
 
 
 class Memory(dict):
@@ -11,13 +12,15 @@ class Memory(dict):
 
 
 class ByName:
+    width = 64
+
     def __init__(self):
         self.rounds = []
 
     def restore(self, rows):
         return Memory()
 
-    def assign(self, jobs):
+    def decide(self, jobs):
         self.rounds.append(len(jobs))
         return [[self._link(job, message) for message in job.messages] for job in jobs]
 
@@ -28,7 +31,7 @@ class ByName:
         assignment.confidence = 0.4 if message.text.endswith("maybe") else 0.9
         assignment.source = "reply" if message.reply_to or message.in_thread else "model"
         job.state[message.author] = message.id
-        return assignment
+        return Decision(vars(assignment))
 
 
 @pytest.fixture

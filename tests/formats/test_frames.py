@@ -82,8 +82,7 @@ def test_a_period_keeps_only_its_rows():
     assert list(unbraid.split(pd.DataFrame(COLUMNS), since="1m").index) == [0, 4]
 
 
-def test_channels_that_follow_one_another_run_side_by_side(by_name, monkeypatch):  # noqa: F811
-    monkeypatch.setattr("unbraid.offline.splitting._IN_MEMORY", 300)
+def test_channels_that_follow_one_another_run_side_by_side(by_name):  # noqa: F811
     rows = [{"channel": name, "author": "ana", "text": f"ana: {number}"} for name in "abc" for number in range(600)]
     messages = unbraid.split(rows)
     assert [(each.channel, each.text) for each in messages] == [(row["channel"], row["text"]) for row in rows]

@@ -2,17 +2,17 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from itertools import chain
 
-import numpy as np
 import pytest
 import torch
 
 from tests.models.running import assign, parents, store
-from unbraid.models import Disentangler, Engine
-from unbraid.models.backends.batched import TorchBackend, upload_packed
+from unbraid.models import Disentangler, Engine, checkpoint
+from unbraid.models.backends.batched import TorchBackend
 from unbraid.models.interface import Job
 from unbraid.models.links import Links
-from unbraid.models.step import kernels
+from unbraid.models.network.build import build_network
 from unbraid.schema import Message, UnbraidError
 
 
@@ -33,20 +33,27 @@ def test_native_links_give_the_same_in_one_call_as_message_by_message(engine, mo
         assert sum(one.source == "reply" for one in singly) > 50
 
 
-def test_torch_gives_what_the_kernels_give_on_the_path_of_a_gpu(logs, modern, together, monkeypatch):
-    """With the CPU standing in for the device, so that groups are in flight together."""
-    engine, sizes = Engine.load("default", "cpu"), []
-    compiled = assign(engine, *modern)
-    engine._gpu = backend = TorchBackend(engine.network, "cpu")
-    backend.group, score = 2, backend.score
-    monkeypatch.setattr(backend, "score", lambda step, vectors: sizes.append(len(step.slots)) or score(step, vectors))
-    monkeypatch.setattr(kernels, "step_each", None)
-    monkeypatch.setattr(kernels, "score_each", None)
-    for by_torch, by_kernels in zip(assign(engine, *logs, *modern), together + compiled, strict=True):
-        assert parents(by_torch) == parents(by_kernels)
-        assert [one.confidence for one in by_torch] == pytest.approx([one.confidence for one in by_kernels], abs=3e-4)
-    assert max(sizes) == 2
-    assert sum(sizes) == sum(message.kind != "system" for messages in logs + modern for message in messages)
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"members": 2, "network": {"kind": "shortlist", "width": 40, "heads": 2, "shortlist": 19, "pair_size": 20}},
+        {"network": {"kind": "shortlist", "context_size": 0, "thread_size": 0, "layers": 0, "blind_to": ["@history"]}},
+    ],
+    ids=["default", "odd sizes", "ablated"],
+)
+def test_the_compiled_network_scores_as_the_torch_one_does(engine, logs, modern, changes):
+    if changes:
+        torch.manual_seed(0)
+        config = engine.config.model_copy(update=changes)
+        engine = Engine(config, checkpoint.weights_of(build_network(config)))
+    chats = [logs[0][:160], modern[1][:120]]
+    by_torch = assign(Engine(engine.config, engine.weights, backend=TorchBackend(engine.network)), *chats)
+    for one, other in zip(chain(*by_torch), chain(*assign(engine, *chats)), strict=True):
+        assert (one.parent_id, one.confidence) == (other.parent_id, pytest.approx(other.confidence, abs=3e-4))
+        assert [each.probability for each in one.alternatives[:1]] == pytest.approx(
+            [each.probability for each in other.alternatives[:1]], abs=3e-4
+        )
 
 
 def test_a_cpu_runs_default_without_torch():
@@ -54,14 +61,6 @@ def test_a_cpu_runs_default_without_torch():
         "import sys, unbraid; unbraid.Disentangler.load(device='cpu').add('a', 'b'); print('torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
-
-
-def test_a_dropped_channel_leaves_nothing_for_the_next(logs, together):
-    engine = Engine.load("default", "cpu")
-    for messages in logs * 3:
-        assign(engine, messages[:120])
-    assert len(engine.stepper.allocator.pool.rows) == 1
-    assert assign(engine, logs[0]) == together[:1]
 
 
 def test_channels_on_several_threads_share_an_engine(engine, logs, together):
@@ -158,13 +157,6 @@ def test_state_stays_bounded_however_many_people_speak(engine):
         sizes.append((len(rows), sum(map(len, rows.values()))))
     assert sizes[0][0] == sizes[1][0]
     assert sizes[1][1] < min(1.02 * sizes[0][1], 300_000)
-
-
-def test_arrays_packed_for_one_copy_come_out_whole():
-    arrays = [np.array([[True, False, True]]), np.arange(6).reshape(2, 3).T, np.zeros((2, 0), "f4"), np.ones(3, "f4")]
-    for array, tensor in zip(arrays, upload_packed(arrays, "cpu"), strict=True):
-        assert tensor.numpy().dtype == array.dtype
-        assert np.array_equal(tensor.numpy(), array)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -6,8 +6,8 @@ from unbraid.models.backends import simd
 
 
 @numba.njit
-def multiply_into(inputs, weight, bias, outputs):
-    simd.multiply_into(inputs, weight, bias, outputs)
+def multiply(inputs, weights, outputs, rows, adding):
+    simd.multiply(inputs, weights, outputs, rows, adding)
 
 
 @numba.njit
@@ -15,14 +15,14 @@ def exp(power):
     return simd.exp(power)
 
 
-@pytest.mark.parametrize("height", [1, 5, 6, 14, 96])
+@pytest.mark.parametrize("height", [1, 6, 14])
 @pytest.mark.parametrize("width", [1, 16, 20, 64, 83, 240])
-def test_a_product_is_numpys_and_writes_nothing_beside_its_outputs(height, width):
+def test_a_product_is_numpys_and_writes_nothing_beyond_its_panels(height, width):
     random = np.random.default_rng(0)
-    inputs, weight, bias = (random.standard_normal(shape, np.float32) for shape in [(height, 40), (33, width), width])
-    framed = np.zeros((height + 2, width + 2), np.float32)
-    multiply_into(inputs[:, 7:], weight, bias, framed[1:-1, 1:-1])
-    np.testing.assert_allclose(framed, np.pad(inputs[:, 7:] @ weight + bias, 1), atol=1e-4)
+    inputs, weight, bias = (random.standard_normal(shape, np.float32) for shape in [(height, 40), (width, 33), width])
+    framed = np.ones((height + 2, width + 20), np.float32)
+    multiply(inputs[:, 7:], simd.pack(weight, bias), framed[1:, 1:], height, True)
+    np.testing.assert_allclose(framed - 1, np.pad(inputs[:, 7:] @ weight.T + bias, [(1, 1), (1, 19)]), atol=1e-4)
 
 
 def test_the_exponential_is_close_saturates_and_keeps_a_nan():

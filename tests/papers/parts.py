@@ -5,9 +5,8 @@ from random import Random
 
 import torch
 
+from unbraid.models.checkpoint import weights_of
 from unbraid.models.engine import Engine
-from unbraid.models.interface import Job
-from unbraid.models.links import Links
 from unbraid.models.network.build import build_network
 from unbraid.models.step.features import PAIR_GROUPS, select
 from unbraid.schema import Message
@@ -15,6 +14,7 @@ from unbraid.training.data.batches import Chunk, stack
 from unbraid.training.data.graphs import threads_of
 from unbraid.training.data.logs import Log
 from unbraid.training.data.trace import Recorder, gold_guesses
+from unbraid.training.evaluation.predict import predict
 from unbraid.training.fitting.recipe import Fitting, load_recipe
 
 PEOPLE = ("marisol", "okonkwo", "thaddeus", "yevgenia", "ubottu")
@@ -48,11 +48,11 @@ def untrained(recipe, *settings):
     network = build_network(config)
     for weight in network.parameters():
         weight.data *= 2
-    return Engine(config, network, "cpu", evaluation=True)
+    return Engine(config, weights_of(network))
 
 
 def assign(engine, messages):
-    return engine.assign([Job(engine.restore({}), messages, Links())])[0]
+    return predict(engine, [as_log(messages, range(len(messages)))])[0].assignments
 
 
 def as_log(messages, parents):

@@ -14,6 +14,7 @@ from unbraid.training.data import corpora
 from unbraid.training.data.logs import labelled_stretch
 from unbraid.training.evaluation.metrics import score
 from unbraid.training.evaluation.predict import predict
+from unbraid.training.evaluation.run import run_model
 
 MESSAGES = chat(120)
 SHIPPED = ["dag-lstm", "pointer"]
@@ -87,7 +88,7 @@ def test_a_model_that_looks_ahead_is_refused_with_the_reason_but_can_be_evaluate
     checkpoint.save(tmp_path, engine.config, engine.network)
     with pytest.raises(CheckpointError, match="looks ahead: it reads later messages"):
         Engine.load(tmp_path, "cpu")
-    loaded = Engine.load(tmp_path, "cpu", evaluation=True)
+    loaded = run_model(str(tmp_path), "cpu", served=False).model
     assert assign(loaded, MESSAGES[:30])[-1].alternatives != assign(loaded, MESSAGES[:40])[29].alternatives
     assert parents(assign(loaded, [Message(id="0", author="*", text="joined", kind="system")])) == [None]
 

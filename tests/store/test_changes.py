@@ -15,7 +15,7 @@ from tests.store.chat import (
     replay,
     take,
 )
-from tests.store.doubles import POISON, ToyModel
+from tests.store.doubles import POISON
 from unbraid.service.store import ConflictError, NotFoundError, UnavailableError, judging
 from unbraid.service.store.changes import Change
 from unbraid.service.store.errors import InvalidError
@@ -231,17 +231,9 @@ async def test_an_edit_changes_the_state_in_place_and_leaves_none_of_the_old_tex
     assert (report.rebuilds, report.cache_misses, report.cache_hits) == (0, 1, 2)
 
 
-class CannotAmend(ToyModel):
-    def amend(self, state, message):
-        return None
-
-
-@pytest.mark.parametrize(("model", "text"), [(CannotAmend(), "sorry"), (ToyModel(), POISON)])
-async def test_a_state_that_cannot_take_an_edit_is_dropped(real_chat, deployment, model, text):
-    real_chat.stop_workers()
-    real_chat.start_worker(model)
+async def test_a_state_that_cannot_take_an_edit_is_dropped(real_chat, deployment):
     await real_chat.post(*STRAY, line("ed", "bo: SECRET", "edited"))
-    assert parse(await real_chat.store.edit(CHANNEL, "edited", text)).addressees == []
+    assert parse(await real_chat.store.edit(CHANNEL, "edited", POISON)).addressees == []
     assert b"SECRET" not in everything_in(deployment)
     assert (await real_chat.say("ana", "di: yes")).parent_id == "deeper"
 

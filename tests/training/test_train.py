@@ -14,7 +14,7 @@ from unbraid.training.data.logs import excerpt
 from unbraid.training.data.trace import Recorder
 from unbraid.training.data.variations import vary
 from unbraid.training.data.words import read_glove
-from unbraid.training.evaluation.predict import assign_logs
+from unbraid.training.evaluation.predict import predict
 from unbraid.training.fitting.loop import Fit
 from unbraid.training.fitting.recipe import Fitting, load_recipe, names
 
@@ -72,7 +72,7 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(run, monkeypatch
 def test_training_sees_the_probabilities_that_serving_gives(small_corpus):
     engine = Engine.load("default", "cpu")
     log = excerpt(load(small_corpus, "dev")[0], range(940, 1100))
-    [served] = assign_logs(engine, [log])
+    served = predict(engine, [log])[0].assignments
     trace = Recorder(engine.config, engine.weights, engine.encoder).record([log], None, 100)
     batch = stack(cut(trace, 32), Fitting(chunk_context=200), "cpu")
     lines = np.array([line for line, message in enumerate(log.messages) if message.kind != "system"])

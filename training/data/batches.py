@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ...models.network.base import Candidates, Chunks, MessageInputs
-from ...models.state.pool import Array
+from ...models.state.window import Array
 from ..fitting.recipe import Fitting
 from .trace import Trace
 

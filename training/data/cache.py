@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ...models.engine import Encoder
-from ...models.state.pool import Array
+from ...models.state.window import Array
+from ...models.text.sentences import Encoder
 from .logs import Log
 
 

@@ -1,25 +1,26 @@
 """Records what a network is given for each labelled message, by the code that serves."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from ...models.backends.compiled import Backend, NetworkOutput
 from ...models.config import Config
-from ...models.engine import ChannelCursor, Encoder, Engine, Taken
-from ...models.links import Links, Placement
-from ...models.network.ops import MASKED
-from ...models.state.pool import Array, Step
-from ...models.step.stepper import StepResult, Turn
-from ...schema import Assignment
+from ...models.engine import Engine, cpu_backend
+from ...models.interface import Job
+from ...models.links import AnyMessage, Links, Placement
+from ...models.network.layers import MASKED
+from ...models.state.channel import ChannelState
+from ...models.state.window import Array
+from ...models.step.batch import Batch, Task
+from ...models.text.sentences import Encoder
 from .logs import Log, first_line
 
 Guesses = dict[int, int]
 """The parent that each line is taken to have had. A line without one starts a thread."""
 
 _GROUP = 64
-_UNDESCRIBED = Assignment(parent_id=None, thread_id="", confidence=0, source="", model="")
 
 
 @dataclass(frozen=True)
@@ -51,67 +52,63 @@ def gold_guesses(log: Log) -> Guesses:
     return {line: guesses[line] for line in log.labelled}
 
 
-class _NoNetwork:
-    """For a trace whose parents are all given."""
+@dataclass(slots=True)
+class _GuessedLinks(Links):
+    """Places each line under its guess, unless its platform has."""
 
-    vector_size, group = 0, _GROUP
+    guesses: Guesses = field(default_factory=dict)
 
-    def score(self, step: Step, vectors: Array) -> Callable[[], NetworkOutput]:
-        zeros = np.zeros(step.slots.shape, np.float32)
-        return lambda: NetworkOutput(zeros, zeros, zeros)
-
-    def update(self, step: Step, vectors: Array, scores: NetworkOutput) -> bool:
-        return True
+    def place(self, message: AnyMessage, message_id: str) -> Placement:
+        if (placement := Links.place(self, message, message_id)).fixed:
+            return placement
+        parent = str(self.guesses.get(int(message_id), message_id))
+        return Placement(self.threads.get(parent, parent), parent if parent != message_id else None, True)
 
 
 @dataclass(slots=True)
-class _LogCursor(ChannelCursor):
-    log: Log = field(kw_only=True)
-    guesses: Guesses | None = field(kw_only=True)
-    numbers: dict[int, int] = field(kw_only=True)
+class _Recording:
+    log: Log
+    numbers: dict[int, int]
     """Each recorded line's number among the trace's messages."""
-    questions: dict[int, int] = field(kw_only=True)
+    questions: dict[int, int]
+    place: int
 
 
-class Recorder(Engine):
-    """Given no guesses, the network decides as it goes, so that it is trained on threads as it makes them."""
+class Recorder:
+    """A backend that watches another. Given no guesses, the network decides, so it trains on its own threads."""
+
+    width, scores_all = _GROUP, True
 
     def __init__(self, config: Config, weights: Mapping[str, Array], encoder: Encoder | None) -> None:
         """With only the `topics` of the weights, it can follow guesses alone."""
-        self._decides = len(weights) > 1
-        super().__init__(config, weights, "cpu", meaning=encoder)
-        self._whole_steps = None
-
-    def _cpu_backend(self) -> Backend:
-        return super()._cpu_backend() if self._decides else _NoNetwork()
+        self.config, self._network = config, cpu_backend(config, weights) if len(weights) > 1 else None
+        self.vector_size = self._network.vector_size if self._network else 0
+        self._weights, self._encoder = weights, encoder
 
     def record(
         self, logs: Sequence[Log], guesses: Sequence[Guesses] | None, context: int, keep: int | None = None
     ) -> Trace:
         """With `keep`, only that many of each question's candidates are kept: the gold, and the network's best."""
+        engine = Engine(self.config, self._weights, backend=self, encoder=self._encoder)
+        takes = engine.stepper.reader.takes
         recorded = [
-            [at for at in range(first_line(log, context), log.labelled[-1] + 1) if self.reader.takes(log.messages[at])]
+            [at for at in range(first_line(log, context), log.labelled[-1] + 1) if takes(log.messages[at])]
             for log in logs
         ]
         asked = [sorted(set(log.labelled).intersection(lines)) for log, lines in zip(logs, recorded, strict=True)]
         starts, questions = (np.cumsum([0, *map(len, each)]).tolist() for each in (recorded, asked))
         self._trace = self._empty_trace(list(map(len, recorded)), questions[-1], keep)
         for first in range(0, len(logs), _GROUP):
-            cursors = [
-                _LogCursor(
-                    self.restore({}),
-                    log.messages[: log.labelled[-1] + 1],
-                    Links(),
-                    log=log,
-                    guesses=guesses[at] if guesses else None,
-                    numbers={line: number for number, line in enumerate(recorded[at], starts[at])},
-                    questions={line: number for number, line in enumerate(asked[at], questions[at])},
-                )
-                for at, log in enumerate(logs[first : first + _GROUP], first)
-            ]
+            jobs, self._recordings = [], dict[ChannelState, _Recording]()
+            for at, log in enumerate(logs[first : first + _GROUP], first):
+                links = _GuessedLinks(guesses=guesses[at]) if guesses else Links()
+                jobs.append(Job(engine.restore({}), log.messages[: log.labelled[-1] + 1], links))
+                numbers = {line: number for number, line in enumerate(recorded[at], starts[at])}
+                own = {line: number for number, line in enumerate(asked[at], questions[at])}
+                self._recordings[jobs[-1].state] = _Recording(log, numbers, own, at - first)
             # By place and slot: each message's number, line and gold thread.
-            self._kept = np.full((3, *self.stepper.allocator.pool.vectors.shape[:2]), -1)
-            self.run(cursors)
+            self._kept = np.full((3, _GROUP, self.config.reach.rows + 1), -1)
+            engine.decide(jobs)
         return self._trace
 
     def _empty_trace(self, sizes: list[int], questions: int, keep: int | None) -> Trace:
@@ -133,41 +130,34 @@ class Recorder(Engine):
             start_weights=np.ones(questions, np.float32),
         )
 
-    def _turn(self, cursor: ChannelCursor, at: int) -> Turn:
-        assert isinstance(cursor, _LogCursor) and cursor.links
-        state, utterance, placement, _ = super()._turn(cursor, at)
-        if cursor.guesses is not None and not placement.fixed:
-            parent = str(cursor.guesses.get(at, at))
-            placement = Placement(cursor.links.threads.get(parent, parent), parent if parent != str(at) else None, True)
-        return Turn(state, utterance, placement, at in cursor.questions or not placement.fixed)
+    def score(self, batch: Batch, tasks: Sequence[Task]) -> Any:
+        return self._network.score(batch, tasks) if self._network else None
 
-    def _describe(self, decision: StepResult, turn: Turn) -> Assignment:
-        return _UNDESCRIBED
-
-    def _finish(self, group: Sequence[Taken], step: Step, wait: Callable[[], NetworkOutput]) -> None:
-        super()._finish(group, step, wait)
-        at = [(cursor, line) for cursor, line, _ in group if isinstance(cursor, _LogCursor)]
-        trace, places = self._trace, step.channels[:, None]
+    def update(self, batch: Batch, tasks: Sequence[Task], carried: Any) -> None:
+        if self._network:
+            self._network.update(batch, tasks, carried)
+        at = [(self._recordings[task.state], int(task.utterance.id)) for task in tasks]
+        trace, step, places = self._trace, batch.first(len(tasks)), np.array([[each.place] for each, _ in at])
         own = np.array([(each.numbers.get(line, -1), line, each.log.threads.get(line, -1)) for each, line in at])
-        self._kept[:, step.channels, step.slots[:, 0]] = own.T
+        self._kept[:, places[:, 0], step.slots[:, 0]] = own.T
         kept, rows = own[:, 0] >= 0, own[own[:, 0] >= 0, 0]
         trace.tokens[rows], trace.facts[rows], trace.meanings[rows] = (
             step.tokens[kept],
             step.facts[kept],
             step.meanings[kept],
         )
-        trace.edges[rows] = self._kept[0][places, np.column_stack([step.edges, step.before])][kept]
+        trace.edges[rows] = self._kept[0][places, step.edges][kept]
         if not (asked := [index for index, (each, line) in enumerate(at) if line in each.questions]):
             return
 
         numbers, lines, threads = self._kept[:, places[asked], step.slots[asked]]
         possible, parents = step.possible[asked] & (numbers >= 0), np.zeros(lines.shape, bool)
         same = threads == threads[:, :1]
-        for row, (cursor, line) in enumerate(at[index] for index in asked):
-            for parent in cursor.log.links.get(line, ()):
+        for row, (recording, line) in enumerate(at[index] for index in asked):
+            for parent in recording.log.links.get(line, ()):
                 parents[row] |= lines[row] == parent
-            same[row, 0] = parents[row, 0] or (cursor.log.threads[line] == line and not cursor.log.links)
-        ranking = np.where(possible, wait().logits[asked] - MASKED * parents, MASKED)
+            same[row, 0] = parents[row, 0] or (recording.log.threads[line] == line and not recording.log.links)
+        ranking = np.where(possible, step.logits[asked] - MASKED * parents, MASKED)
         ranking[:, 0] = np.inf
         chosen = np.sort(np.argsort(-ranking, axis=1)[:, : trace.possible.shape[1]], axis=1)
         rows = np.array([at[index][0].questions[at[index][1]] for index in asked])

@@ -11,9 +11,9 @@ import torch
 from ...models.checkpoint import weights_of
 from ...models.config import Config
 from ...models.network.build import Network, build_network
-from ...models.state.pool import LAYOUT, Array
+from ...models.state.window import LAYOUT, Array
 from ...models.step.features import MESSAGE_GROUPS, PAIR_GROUPS, select
-from ...models.text.encoder import SentenceEncoder
+from ...models.text.encoder import SentenceEncoder, own_pooling
 from ...models.text.vectors import WordVectors
 from ...schema import Message
 from ..fitting.recipe import Recipe
@@ -55,7 +55,8 @@ class TrainingData:
             rarity = WordVectors.load().rarity
             rarities = {word: round(min(own, rarity(word)), 2) for word, own in rarities.items()}
         facts, pairs = select(model.message_features, MESSAGE_GROUPS), select(model.pair_features, PAIR_GROUPS)
-        return model.model_copy(update={"vocabulary": rarities, "message_features": facts, "pair_features": pairs})
+        found = {"vocabulary": rarities, "message_features": facts, "pair_features": pairs}
+        return model.model_copy(update=found | {"pooling": model.encoder and own_pooling(model.encoder)})
 
     def _load(self, data: Path, split: str) -> list[Log]:
         named = [

@@ -12,7 +12,7 @@ import safetensors.numpy
 import torch
 from scipy import sparse
 
-from ...models.state.pool import Array
+from ...models.state.window import Array
 from ...models.text.encoder import SentenceEncoder
 from ...models.text.tokens import fold, sentence_of, tokenise
 from ...models.text.vectors import FILE, WORD_START, WordVectors

@@ -12,7 +12,7 @@ from scipy.sparse.linalg import svds
 
 from ...models.config import Reach
 from ...models.state.people import People, spell
-from ...models.state.pool import Array
+from ...models.state.window import Array
 from ...models.text.mentions import Mentions
 from ...models.text.tokens import CLASSES, Vocabulary, class_of, tokenise
 from ...schema import UnbraidError

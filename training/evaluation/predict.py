@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
-from ...models.interface import Job
+from ...models.interface import Decision, Job
 from ...models.links import Links
 from ...review.reviewer import Reviewer, review_messages
 from ...schema import Assignment, StoredMessage
@@ -27,7 +27,7 @@ class ScoredModel(Protocol):
 
     def restore(self, rows: Mapping[str, bytes]) -> Any: ...
 
-    def assign(self, jobs: Sequence[Job[Any]]) -> list[list[Assignment]]: ...
+    def decide(self, jobs: Sequence[Job[Any]]) -> list[list[Decision]]: ...
 
 
 class Choice(NamedTuple):
@@ -51,30 +51,32 @@ class Prediction:
     """A model's own answers, for a reviewer."""
 
 
-def assign_logs(model: ScoredModel, logs: Sequence[Log], advance: Advance | None = None) -> list[list[Assignment]]:
+def decide_logs(model: ScoredModel, logs: Sequence[Log], advance: Advance | None = None) -> list[list[Decision]]:
     """Each log is a channel, fed from its first line, and all the channels share each batch."""
-    channels = [(model.restore({}), Links()) for _ in logs]
-    assignments: list[list[Assignment]] = [[] for _ in logs]
-    longest = max((len(log.messages) for log in logs), default=0)
-    step = max(longest, 1) if model.looks_ahead else _SLICE
-    for start in range(0, longest, step):
+    whole = [Job(model.restore({}), log.messages, Links()) for log in logs]
+    if model.looks_ahead:
+        from .foresight import decide_with_foresight
+
+        return decide_with_foresight(cast(Any, model), whole)
+    decisions: list[list[Decision]] = [[] for _ in logs]
+    for start in range(0, max((len(log.messages) for log in logs), default=0), _SLICE):
         jobs = {
-            index: Job(state, messages, links)
-            for index, (state, links) in enumerate(channels)
-            if (messages := logs[index].messages[start : start + step])
+            index: Job(job.state, messages, job.links)
+            for index, job in enumerate(whole)
+            if (messages := job.messages[start : start + _SLICE])
         }
-        for index, decided in zip(jobs, model.assign(list(jobs.values())), strict=True):
-            assignments[index] += decided
+        for index, decided in zip(jobs, model.decide(list(jobs.values())), strict=True):
+            decisions[index] += decided
             if advance:
                 advance(len(decided))
-    return assignments
+    return decisions
 
 
 def guess_parents(model: ScoredModel, logs: Sequence[Log]) -> list[dict[int, int]]:
     """Each line's served parent, or the line itself."""
     return [
-        {line: int(assignment.parent_id or line) for line, assignment in enumerate(assignments)}
-        for assignments in assign_logs(model, logs)
+        {line: int(decision.fields["parent_id"] or line) for line, decision in enumerate(decisions)}
+        for decisions in decide_logs(model, logs)
     ]
 
 
@@ -82,7 +84,7 @@ def predict(
     model: ScoredModel, logs: Sequence[Log], served: bool = False, advance: Advance | None = None
 ) -> list[Prediction]:
     """Where the DAG-LSTM's δ rule gives a self-link beside the parent, `served` keeps the parent alone."""
-    return [_prediction(assignments, served) for assignments in assign_logs(model, logs, advance)]
+    return [_prediction(decisions, served) for decisions in decide_logs(model, logs, advance)]
 
 
 def review(reviewer: Reviewer, logs: Sequence[Log], online: Sequence[Prediction]) -> list[Prediction]:
@@ -98,12 +100,12 @@ def review(reviewer: Reviewer, logs: Sequence[Log], online: Sequence[Prediction]
     return reviewed
 
 
-def _prediction(assignments: Sequence[Assignment], served: bool) -> Prediction:
-    prediction = Prediction({}, assignments=assignments)
-    for line, assignment in enumerate(assignments):
+def _prediction(decisions: Sequence[Decision], served: bool) -> Prediction:
+    prediction = Prediction({}, assignments=[Assignment(**each.fields) for each in decisions])
+    for line, (assignment, (_, runner_up, also_starts)) in enumerate(
+        zip(prediction.assignments, decisions, strict=True)
+    ):
         parent = int(assignment.parent_id or line)
-        # Only an engine loaded for evaluation adds these two fields.
-        also_starts, runner_up = getattr(assignment, "also_starts", False), getattr(assignment, "runner_up", None)
         prediction.parents[line] = {parent, line} if also_starts and not served else {parent}
         if assignment.source == "model":
             prediction.choices[line] = Choice(parent, assignment.confidence, int(runner_up) if runner_up else None)

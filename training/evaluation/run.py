@@ -46,10 +46,11 @@ class Runner:
 
 
 def run_model(name: str, device: str, served: bool, advance: Advance | None = None) -> Runner:
-    locate(name)  # A bad name is refused before torch is loaded.
-    from ...models import Engine
+    from ...models import Engine, checkpoint
 
-    return Runner(Engine.load(name, device, evaluation=True), served, advance)
+    engine = Engine(*checkpoint.read(locate(name)))  # which, unlike `load`, takes a model that looks ahead
+    engine.use_device("cpu" if engine.looks_ahead else device)
+    return Runner(engine, served, advance)
 
 
 def model_or_files(source: str, device: str, served: bool, advance: Advance | None = None) -> System:

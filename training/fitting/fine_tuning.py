@@ -180,7 +180,7 @@ def _match_starts(old: Engine, config: Config, network: Network, logs: Sequence[
     doublings, tried = log2(config.decoding.self_factor), []
     for step in range(_RATE_STEPS):
         scaled = with_decoding(config, self_factor=round(2**doublings, 3))
-        engine = Engine(scaled, network, old.device, meaning=old.encoder)
+        engine = Engine(scaled, checkpoint.weights_of(network), encoder=old.encoder)
         starts = _starts(logs, guess_parents(engine, logs))
         missing = min(max(starts, fewest), most) - starts
         tried.append((abs(missing), step, engine))

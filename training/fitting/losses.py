@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from torch import Tensor
 from torch.nn import functional
 
-from ...models.network.ops import MASKED
+from ...models.network.layers import MASKED
 from ..data.batches import Minibatch
 from .recipe import Loss
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from ...models import checkpoint
 from ...models.config import Config
 from ...models.engine import Engine
-from ...models.network.ensemble import Ensemble
+from ...models.network.base import Ensemble
 from ..data.cache import digest
 from ..data.logs import labelled_stretch
 from ..data.training_data import TrainingData
@@ -26,7 +26,7 @@ def train(data: TrainingData, out: Path, seed: int) -> tuple[Engine, Standing]:
     network = Ensemble(config, members) if config.members > 1 else members[0]
 
     def engine(config: Config) -> Engine:
-        return Engine(config, network, "cpu", evaluation=True, meaning=data.encoder)
+        return Engine(config, checkpoint.weights_of(network), encoder=data.encoder)
 
     config = tune(config, recipe.tune, engine, [labelled_stretch(log) for log in data.dev], data.progress)
     checkpoint.save(out, config, network)

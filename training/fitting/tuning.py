@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 
 from ...models.config import Config
 from ...models.engine import Engine
-from ...models.step.confidence import log_odds
+from ...models.step.choose import log_odds
 from ..data.logs import Log
 from ..evaluation.calibration import Outcome, outcomes
 from ..evaluation.metrics import Scores, score

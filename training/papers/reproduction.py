@@ -85,7 +85,7 @@ class Reproduction:
         return self._kept(name, make)
 
     def _shipped(self, model: str) -> Result:
-        engine = Engine.load(model, self.device, evaluation=True)
+        engine = Engine.load(model, self.device)
         name = f"{model}-{digest(self._inputs, engine.fingerprint)[:8]}"
         return self._kept(name, lambda: self._score(engine, served=True))
 
