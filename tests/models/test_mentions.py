@@ -105,9 +105,9 @@ def test_no_crowd_of_namesakes_makes_a_message_costly(engine, start, glue, lengt
     channel, steps = Disentangler(engine), []
     names = [glue.join([start] * (length - 1) + [chr(0x1F400 + number)]) for number in range(250)]
     channel.add_many([Message(author=name, text="hi") for name in names])
-    end_of, look_up = Mentions._end_of, engine.reader.vocabulary.look_up
+    end_of, look_up = Mentions._end_of, engine.stepper.reader.vocabulary.look_up
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Mentions, "_end_of", lambda *arguments: steps.append(1) or end_of(*arguments))
-        patch.setattr(engine.reader.vocabulary, "look_up", lambda token: steps.append(1) or look_up(token))
+        patch.setattr(engine.stepper.reader.vocabulary, "look_up", lambda token: steps.append(1) or look_up(token))
         channel.add("me", (start + glue) * 1000)
     assert 0 < len(steps) < 50_000
