@@ -107,7 +107,8 @@ class LocalChannel:
 
     async def opening(self, thread_id: str) -> ThreadOpening | None:
         first = next(iter(self._questions().by_thread.get(thread_id, ())), None)
-        return (thread := self.thread(thread_id)) and ThreadOpening(thread, self.members(thread_id, WORDS_READ), first)
+        thread = self.thread(thread_id)
+        return ThreadOpening(thread, self.members(thread_id, WORDS_READ), first) if thread else None
 
     async def scan(self, period: Period) -> AsyncIterator[list[StoredMessage]]:
         messages = iter(self)

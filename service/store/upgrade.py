@@ -31,7 +31,17 @@ def thread_state(title: str, resolved: bool, stored: list[Any]) -> tuple[list[An
     else:
         _, dated, rank, _, stand_in_time, gaps = rest
         chosen = rank == _CHOSEN
-    state = [asker, listed, dated, title, min(rank, _CHOSEN - 1), "", [], title if chosen else "", last_seq * resolved]
+    state: list[Any] = [
+        asker,
+        listed,
+        dated,
+        title,
+        min(rank, _CHOSEN - 1),
+        "",
+        [],
+        title if chosen else "",
+        last_seq * resolved,
+    ]
     return [*state, last_seq, stand_in_time, gaps], outdated or chosen
 
 

@@ -79,7 +79,8 @@ class _Report:
         return Response(render({name: digest}, self._format), media_type=_MEDIA_TYPES[self._format])
 
 
-Listing, Report = Annotated[_Listing, Depends()], Annotated[_Report, Depends()]
+Listing = Annotated[_Listing, Depends()]
+Report = Annotated[_Report, Depends()]
 
 
 @router.get("/channels/{channel}/questions", response_model=QuestionPage, name="list_questions")
