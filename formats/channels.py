@@ -12,11 +12,13 @@ from .dates.clock import UNDATED
 from .dates.stamps import DATE_IN_NAME
 from .input.documents import whole
 from .input.source import Source, stem_of
+from .quotes import QuoteIndex
 from .record import Draft, Origin, Record
 
 _OPTIONAL = ("author_id", "reply_to", "in_thread", "url")
 _POSITION = re.compile(r"0|[1-9][0-9]{0,15}")
 _PARTITION = re.compile(r" \[part \d+\]$")
+_PLAIN_NAMES = ("_chat", "chat", "data", "meeting_saved_chat", "KakaoTalkChats")
 _BACKWARDS_RUN = 10
 _START = datetime(UNDATED.year, 1, 1, tzinfo=UTC)
 _validate = Message.__pydantic_validator__.validate_python
@@ -31,7 +33,7 @@ def _name_from_path(source: Source) -> str:
     stem, folder = stem_of(source.name), stem_of(source.path.parent.name)
     if not folder:
         return stem
-    return folder if stem == "_chat" else DATE_IN_NAME.sub("", _PARTITION.sub("", stem)).strip("-_. ") or folder
+    return folder if stem in _PLAIN_NAMES else DATE_IN_NAME.sub("", _PARTITION.sub("", stem)).strip("-_. ") or folder
 
 
 class ChannelNames:
@@ -43,9 +45,9 @@ class ChannelNames:
         self._by_file: dict[str, str] = {}
 
     def of(self, source: Source, draft: Draft) -> str:
-        if not draft.channel and source.name not in self._by_file:
-            self._by_file[source.name] = _name_from_path(source)
-        key = (draft.channel or self._by_file[source.name], draft.origin)
+        if not draft.channel and (chat := draft.origin.key or source.name) not in self._by_file:
+            self._by_file[chat] = _name_from_path(source)
+        key = (draft.channel or self._by_file[chat], draft.origin)
         if key not in self._given:
             self._given[key] = self._free(*key)
         return self._given[key]
@@ -63,13 +65,15 @@ class ChannelNames:
 
 
 class ChannelBuilder:
-    def __init__(self, name: str, zone: tzinfo | None) -> None:
+    def __init__(self, name: str, zone: tzinfo | None, start: datetime | None = None) -> None:
+        """`start` is the time for a first message that has none."""
         self._name, self._zone = name, zone
         self._size = 0
         self._counted = 0
         """So many first messages had no id, and go by position. They need no place in the index."""
         self._ids: dict[str, int] = {}
-        self._now, self._zoned = _START, False
+        self._now, self._zoned = start or _START, False
+        self._quotes = QuoteIndex()
         self._backwards: int | None = 0
 
     def add(self, source: Source, draft: Draft) -> Record | None:
@@ -83,6 +87,8 @@ class ChannelBuilder:
         if not fields["author"]:
             source.skip(draft.where, "it has no author")
             return None
+        if (quote := fields.pop("quote", None)) and quote[0] and not fields.get("reply_to"):
+            fields["reply_to"] = self._quotes.find(*quote)
         for key in _OPTIONAL:
             if key in fields and not fields[key]:
                 del fields[key]
@@ -102,6 +108,8 @@ class ChannelBuilder:
             self._counted += 1
         elif (chosen := self._unique(source, draft, native)) != message.id:
             message.id = chosen
+        if quote and message.kind != "system":
+            self._quotes.add(str(message.id), message.author, message.text)
         self._watch_time(source, message.timestamp or self._now)
         self._size, self._zoned = self._size + 1, zoned
         return Record(

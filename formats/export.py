@@ -31,12 +31,12 @@ def _built(drafts: _Named, whole: Source) -> Iterator[tuple[Draft, Record]]:
     """`whole` stands for the export in what is said of all of it."""
     zone = find_zone(whole.options.timezone)
     channels: dict[str, ChannelBuilder] = {}
-    count, spoken = 0, False
+    count, spoken, last = 0, False, None
     for name, source, draft in drafts:
         if name not in channels:
-            channels[name] = ChannelBuilder(name, zone)
+            channels[name] = ChannelBuilder(name, zone, last if "timestamp" in draft.fields else None)
         if record := channels[name].add(source, draft):
-            count += 1
+            count, last = count + 1, record.message.timestamp
             spoken = spoken or (record.message.kind != "system" and bool(record.message.text.strip()))
             yield draft, record
     if not count:
@@ -61,6 +61,11 @@ class Export:
         for _, record in _built(drafts, Source(self.name, 0, BytesIO, self._options, warn)):
             yield record
 
+    @property
+    def aliases(self) -> list[tuple[str, ...]]:
+        """Once it has been read: the id, which may be empty, and the names of each person whom it names."""
+        return list(dict.fromkeys(names for source in self._sources for names in source.aliases))
+
     def _drafts(self, warn: Warn) -> _Named:
         with _whole_archive(self.name):
             yield from _named(read_files([replace(source, warn=warn) for source in self._sources]))
@@ -70,8 +75,8 @@ class Export:
         """The channel to read, and the name to give it."""
         wanted = self._options.channel or ""
         names: dict[str, None] = {}
-        for name, _, _ in self._drafts(ignore):
-            if name == wanted:
+        for name, _, draft in self._drafts(ignore):
+            if wanted in (name, draft.origin.channel_id):
                 return name, name
             names[name] = None
         if len(names) <= 1:

@@ -39,7 +39,10 @@ UNKNOWN = Origin()
 
 @dataclass(slots=True)
 class Draft:
-    """A message's fields, not yet checked. A `timestamp` that had no zone has none here."""
+    """A message's fields, not yet checked. A `timestamp` that had no zone has none here.
+
+    Where replies are given by quoting, every draft has the field `quote`: the quoted words and their author, or empty.
+    """
 
     where: str
     fields: dict[str, Any]

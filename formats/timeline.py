@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import accumulate, pairwise
 from operator import itemgetter
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from .input.source import Source
 from .record import Draft, Origin
@@ -127,11 +127,20 @@ def _chat(parts: list[Part]) -> Iterator[tuple[Source, Draft]]:
 class Timeline:
     def __init__(self, spool: IO[bytes]) -> None:
         self._spool = spool
+        self._mixed: dict[tuple[str, Origin, str], Part] = {}
         self.parts: list[Part] = []
+        self.notes: dict[object, Any] = {}
+        """What a reader learns in one file, and needs in the next."""
 
     def part(self, source: Source, origin: Origin, name: str = "", *, in_order: bool = True) -> Part:
         self.parts.append(Part(source, self._spool, origin, name, in_order))
         return self.parts[-1]
+
+    def part_of(self, source: Source, origin: Origin, name: str = "") -> Part:
+        """For a file that mixes chats, in no order: the same part each time."""
+        if (key := (source.name, origin, name)) not in self._mixed:
+            self._mixed[key] = self.part(source, origin, name, in_order=False)
+        return self._mixed[key]
 
     def drafts(self) -> Iterator[tuple[Source, Draft]]:
         """One chat after another."""

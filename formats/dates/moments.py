@@ -6,11 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from functools import cached_property
+from io import BytesIO
 
 from ..errors import FormatError
 from ..input.documents import JsonDocument, Object, first_text
 from ..input.source import Source
-from ..options import DateOrder
+from ..options import DateOrder, ReadOptions
 from .clock import LogClock, midnight
 from .stamps import Numerals, Stamp, parse_stamp
 
@@ -55,6 +56,7 @@ class _Trial:
         except ValueError:
             self.impossible += 1
             return
+        self.impossible += numerals.weekday not in (None, day.weekday())
         self.backwards += day < (self.last or day)
         self.forwards += day > (self.last or day)
         self.last = day
@@ -81,26 +83,23 @@ def infer_order(dates: Iterable[Numerals]) -> DateOrder | None:
 
 
 class Dates:
-    """`survey` gives every stamp of the file again. It is called only if the order of day and month is in doubt."""
+    """`survey` gives every stamp of the file again. It is called only where one stamp is not enough."""
 
     def __init__(
-        self,
-        name: str = "",
-        order: DateOrder | None = None,
-        survey: Callable[[], Iterable[str]] = tuple,
-        *,
-        spreadsheet: bool = False,
+        self, source: Source | None = None, survey: Callable[[], Iterable[str]] = tuple, *, spreadsheet: bool = False
     ) -> None:
-        self._name = name
-        self._given = order
+        self._source = source or Source("", 0, BytesIO, ReadOptions())
         self._survey = survey
         self._serial: bool | None = None if spreadsheet else False
-        self._clock = LogClock()
+        self._started = False
+        self.clock = LogClock()
 
     @cached_property
     def _order(self) -> DateOrder | None:
+        if given := self._source.options.date_order:
+            return given
         stamps = filter(None, map(parse_stamp, self._survey()))
-        return self._given or infer_order(stamp.day for stamp in stamps if isinstance(stamp.day, Numerals))
+        return infer_order(stamp.day for stamp in stamps if isinstance(stamp.day, Numerals))
 
     def day(self, day: date | Numerals, where: str) -> date:
         if isinstance(day, date):
@@ -108,8 +107,8 @@ class Dates:
         shown = f"{day.first:02}/{day.second:02}/{day.third:02}"
         if self._order is None:
             raise FormatError(
-                f"{self._name}: {where}: {shown} may have the day or the month first, and no other date settles it; "
-                "pass --date-order dmy or --date-order mdy",
+                f"{self._source.name}: {where}: {shown} may have the day or the month first, "
+                "and no other date settles it; pass --date-order dmy or --date-order mdy",
                 "ambiguous_dates",
             )
         try:
@@ -118,8 +117,11 @@ class Dates:
             raise ValueError(f"{shown} is not a date in the order {self._order}") from None
 
     def moment(self, stamp: Stamp, where: str) -> datetime:
+        if stamp.unclear_zone and not self._source.options.timezone:
+            detail = f'"{stamp.unclear_zone}" is an ambiguous zone, and was taken as UTC; pass --timezone'
+            self._source.report_once("ambiguous_zone", f"{where}: {detail}")
         if stamp.day is None:
-            return self._clock.tick(stamp.time or timedelta(), whole_day=stamp.half_named)
+            return self.clock.tick(stamp.time or timedelta(), whole_day=stamp.half_named)
         try:
             moment = midnight(self.day(stamp.day, where)) + (stamp.time or timedelta())
             return moment if stamp.offset is None else (moment - stamp.offset).replace(tzinfo=UTC)
@@ -143,13 +145,27 @@ class Dates:
             return self.moment(stamp, where)
         raise ValueError(f'"{text[:40]}" is not a date or a time')
 
-    def of_record(self, source: Source, text: str, where: str) -> datetime | None:
-        """A platform's record whose time cannot be read keeps its place, and is reported."""
+    def of_record(self, text: str, where: str) -> datetime | None:
+        """A record whose time cannot be read is kept and reported. It gets `None`, or the next time if it is first."""
         try:
-            return self.parse(text, where)
-        except ValueError:
-            source.fault("missing_time", f"{where} has no readable time, and was given that of the message before")
-            return None
+            moment = self.parse(text, where)
+        except ValueError as error:
+            reason = str(error) if text else "it has no time"
+        else:
+            self._started = True
+            return moment
+        if text and not (self._started or self._first):
+            detail = f"{self._source.name}: {where}: {reason}, and no other record has one; use ISO 8601 if you can"
+            raise FormatError(detail, "unreadable_dates")
+        self._source.fault("missing_time", f"{where} was given its neighbour's time: {reason}")
+        return None if self._started else self._first
+
+    @cached_property
+    def _first(self) -> datetime | None:
+        for text in self._survey():
+            with suppress(ValueError):
+                return self.parse(text, "its first date")
+        return None
 
     def _from_number(self, number: float) -> datetime:
         if self._serial is None:
@@ -165,10 +181,9 @@ def timed_records(
     document: JsonDocument, lists: Iterable[str], stamp_of: Callable[[Object], str]
 ) -> Iterator[tuple[str, Object, Object, datetime | None]]:
     """As `JsonDocument.records`, with each one's time."""
-    source = document.source
-    dates = Dates(source.name, source.options.date_order, lambda: map(stamp_of, document.objects(*lists)))
+    dates = Dates(document.source, lambda: map(stamp_of, document.objects(*lists)))
     for where, record, head in document.records(*lists):
-        yield where, record, head, dates.of_record(source, stamp_of(record), where)
+        yield where, record, head, dates.of_record(stamp_of(record), where)
 
 
 def edit_time(record: Object, *keys: str) -> datetime | None:

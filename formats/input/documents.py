@@ -1,11 +1,9 @@
-"""JSON, read a record at a time, and ways into it that never fail on an unexpected shape."""
+"""JSON and JSON Lines, read a record at a time, and ways into them that never fail on an unexpected shape."""
 
 import json
 import re
 from collections.abc import Collection, Iterator
 from datetime import date, datetime, time
-from decimal import Decimal
-from functools import cached_property
 from typing import Any
 
 from ..errors import FormatError, LimitError
@@ -16,16 +14,13 @@ Object = dict[str, Any]
 Entry = tuple[str, Any, Object]
 """A list's dotted path, one of its items, and the head of the object that holds the list."""
 
-SMALL = limits.MIB
-"""Up to this size a document is parsed at once, which is three times as fast."""
-
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 _DECODER = json.JSONDecoder(strict=False)
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _ONE_BRACKET = bytes.maketrans(b"{}", b"[]")
-_ESCAPE = re.compile(r"\\(?:\\|x([0-9a-f]{2})|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f][0-9a-f]{2}))", re.I)
-_NOT_A_NUMBER = re.compile(r'(?<!\\)(": ?)(?:NaN|-?Infinity)(?=\s*[,}])')
-_OPENERS = ("start_map", "start_array")
+_HEX_ESCAPE = re.compile(r"\\(?:\\|x([0-9a-fA-F]{2}))")
+_SPACE = re.compile(r"\s*")
+_ASIDE = re.compile(r"\s*(```\w*\s*|//.*)?")
 _HEAD_KEYS = 1000
 
 
@@ -33,167 +28,149 @@ def _too_deep(where: str) -> LimitError:
     return LimitError(f"{where}: JSON may be nested {limits.JSON_DEPTH} levels deep, and this is deeper")
 
 
-def _is_shallow(text: str) -> bool:
-    if text.count("[") + text.count("{") <= limits.JSON_DEPTH:
-        return True
+def _check_structure(text: str, where: str, depth: int = 0, *, complete: bool = True) -> None:
+    """`text` is a record, or the start of one, that stands `depth` levels down."""
+    if text.count("[") + text.count("{") <= limits.JSON_DEPTH - depth:
+        return
     unescaped = re.sub(rb'\\[\\"]', b"", text.encode(errors="replace"))
     brackets = b"".join(unescaped.translate(_ONE_BRACKET, _NOT_STRUCTURE).replace(b'""', b"").split(b'"')[::2])
-    for _ in range(limits.JSON_DEPTH):
+    if brackets.count(b"[") > limits.JSON_RECORD_CONTAINERS:
+        raise LimitError(f"{where}: a record holds over {limits.JSON_RECORD_CONTAINERS:,} objects and lists")
+    for _ in range(limits.JSON_DEPTH - depth):
         brackets = brackets.replace(b"[]", b"")
-    return not brackets
+    if brackets and complete:
+        raise _too_deep(where)
 
 
 def _valid_escapes(text: str) -> str:
-    """Telegram up to 4.15 wrote `\\x1B`, and exporters cut texts in the middle of an emoji."""
-    return _ESCAPE.sub(lambda found: f"\\u00{found[1]}" if found[1] else "\\ufffd" if found[2] else found[0], text)
+    """Telegram up to 4.15 wrote `\\x1B`."""
+    return _HEX_ESCAPE.sub(lambda found: f"\\u00{found[1]}" if found[1] else found[0], text) if "\\x" in text else text
 
 
 def parse(text: str, where: str) -> Any:
     """Raises `ValueError` for what is not JSON."""
-    text = _valid_escapes(text) if "\\x" in text else text
     try:
-        value = _DECODER.decode(text)
+        value = _DECODER.decode(_valid_escapes(text))
     except RecursionError:
         raise _too_deep(where) from None
-    if not _is_shallow(text):
-        raise _too_deep(where)
+    _check_structure(text, where)
     return value
 
 
-def _leads_to(path: str, lists: Collection[str]) -> bool:
-    return any(wanted.startswith(f"{path}.") for wanted in lists)
-
-
-def _walk(value: Any, path: str, lists: Collection[str], head: Object, prefix: str = "") -> Iterator[Entry]:
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            if isinstance(inner, dict | list):
-                yield from _walk(inner, f"{path}.{key}".lstrip("."), lists, head, f"{prefix}{key}.")
-            else:
-                head[prefix + key] = inner
-    elif path in lists:
-        head[path] = []
-        yield from ((path, item, head) for item in as_list(value))
-    elif _leads_to(path, lists):
-        for item in as_objects(value):
-            yield from _walk(item, path, lists, {})
-
-
 class _JsonStream:
-    """What `_walk` does, on ijson's events. No more than one record is ever built."""
+    """Walks the objects and lists that hold the records, and leaves each record to `json`."""
 
     def __init__(self, source: Source, lists: Collection[str], searching: bool) -> None:
-        self._searching = searching
-        self._name, self._lists, self._blocks = source.name, lists, source.blocks()
-        self._rest = ""
-        self._lines = self._records = self._characters = self._containers = 0
+        self._name, self._blocks, self._lists, self._searching = source.name, source.blocks(), lists, searching
+        self._text = self._rest = ""
+        self._at = self._lines = self._records = self._since_record = 0
 
     def entries(self, head: Object) -> Iterator[Entry]:
-        import ijson
-
-        self._events: Iterator[tuple[str, Any]] = ijson.basic_parse(self)
         try:
-            for event, _ in self._events:
-                yield from self._walk(event, "", head, "", 1)
-        except (ijson.JSONError, ValueError, ArithmeticError) as error:
-            reason = (str(error).splitlines() or [""])[0][:80]
-            fault = f"it is not valid JSON after record {self._records:,}, at or before line {self._lines + 1:,}"
-            raise FormatError(f"{self._name}: {fault} ({reason}); the file may be cut short or edited") from None
+            yield from self._walk("", head, "", 1)
+            if self._next():
+                raise self._error("Extra data")
+        except json.JSONDecodeError as error:
+            fault = f"line {self._lines + error.lineno:,} is not valid JSON ({error.msg})"
+            raise FormatError(f"{self._name}: {fault}; the file may be cut short or edited") from None
+        except ValueError:
+            raise FormatError(f"{self._name}: a number in it has too many digits") from None
+        except RecursionError:
+            raise _too_deep(self._name) from None
 
-    def read(self, size: int) -> bytes:
-        """Gives ijson the text, cut after a comma so that no escape is cut in two."""
-        if not size:
-            return b""
+    def _walk(self, path: str, head: Object, prefix: str, depth: int) -> Iterator[Entry]:
+        if depth > limits.JSON_DEPTH:
+            raise _too_deep(self._name)
+        opener = self._next()
+        if opener == "{":
+            for _ in self._items("}"):
+                if not isinstance(key := self._value(depth), str):
+                    raise self._error("Expecting a key")
+                self._take(":")
+                yield from self._walk(f"{path}.{key[:200]}".lstrip("."), head, f"{prefix}{key[:200]}.", depth + 1)
+        elif opener != "[":
+            value = self._value(depth)
+            if len(head) < _HEAD_KEYS:
+                head[prefix[:-1]] = value
+        elif path in self._lists:
+            head[path] = []
+            for _ in self._items("]"):
+                yield path, self._value(depth), head
+                self._records, self._since_record = self._records + 1, 0
+        else:
+            leads_on = any(wanted.startswith(f"{path}.") for wanted in self._lists)
+            for _ in self._items("]"):
+                if leads_on and self._next() == "{":
+                    yield from self._walk(path, {}, "", depth + 1)
+                else:
+                    self._value(depth)
+                if self._records or not self._searching:
+                    self._since_record = 0
+
+    def _items(self, closer: str) -> Iterator[None]:
+        """Stops before each item of the object or list that opens here."""
+        self._at += 1
+        if self._next() == closer:
+            self._at += 1
+            return
+        yield
+        while self._take(f",{closer}") == ",":
+            yield
+
+    def _next(self) -> str:
+        """The next character that is not a space. At the end there is none."""
+        while True:
+            self._at = _SPACE.match(self._text, self._at).end()  # type: ignore[union-attr]
+            if self._at < len(self._text) or not self._read_more():
+                return self._text[self._at : self._at + 1]
+
+    def _take(self, allowed: str) -> str:
+        if not (found := self._next()) or found not in allowed:
+            raise self._error(f"Expecting {' or '.join(allowed)}")
+        self._at += 1
+        return found
+
+    def _value(self, depth: int) -> Any:
+        self._next()
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                if error.pos < len(self._text) and not error.msg.startswith("Unterminated string"):
+                    raise
+                _check_structure(self._text[self._at :], self._name, complete=False)
+                if not self._read_more():
+                    raise
+            else:
+                if isinstance(value, dict | list):
+                    _check_structure(self._text[self._at : end], self._name, depth)
+                self._at = end
+                return value
+
+    def _read_more(self) -> bool:
+        """Doubles what is unread, so that a long record is tried few times. A cut after a comma splits no escape."""
+        added, wanted = self._rest, len(self._text) - self._at
         for block in self._blocks:
-            self._characters += len(block)
-            if self._characters > limits.JSON_RECORD_CHARACTERS:
+            self._since_record += len(block)
+            if self._since_record > limits.JSON_RECORD_CHARACTERS:
                 raise LimitError(
                     f"{self._name}: over {limits.JSON_RECORD_CHARACTERS // limits.MIB} MiB of JSON "
                     f"follow record {self._records:,} and complete no message"
                 )
-            if cut := block.rfind(",") + 1:
-                text, self._rest = self._rest + block[:cut], block[cut:]
+            added += block
+            if "," in block and min(wanted, 4 * limits.MIB) <= len(added):
+                added, comma, self._rest = added.rpartition(",")
+                added += comma
                 break
-            self._rest += block
         else:
-            text, self._rest = self._rest, ""
-        self._lines += text.count("\n")
-        if "NaN" in text or "Infinity" in text:  # as Python writes a data frame's gaps
-            text = _NOT_A_NUMBER.sub(r"\1null", text)
-        return _valid_escapes(text).encode()
+            self._rest = ""
+        if added:
+            self._lines += self._text.count("\n", 0, self._at)
+            self._text, self._at = self._text[self._at :] + _valid_escapes(added), 0
+        return bool(added)
 
-    def _walk(self, opener: str, path: str, head: Object, prefix: str, depth: int) -> Iterator[Entry]:
-        if depth > limits.JSON_DEPTH:
-            raise _too_deep(self._name)
-        if opener == "start_map":
-            for event, key in self._events:
-                if event == "end_map":
-                    return
-                event, value = next(self._events)
-                if event in _OPENERS:
-                    yield from self._walk(
-                        event, f"{path}.{key[:200]}".lstrip("."), head, f"{prefix}{key[:200]}.", depth + 1
-                    )
-                elif len(head) < _HEAD_KEYS:
-                    head[prefix + key] = float(value) if type(value) is Decimal else value
-        elif path in self._lists:
-            head[path] = []
-            for event, value in self._events:
-                if event == "end_array":
-                    return
-                item = self._build(event, depth + 1) if event in _OPENERS else value
-                self._records += 1
-                self._characters = self._containers = 0
-                yield path, item, head
-        elif _leads_to(path, self._lists):
-            for event, _ in self._events:
-                if event == "end_array":
-                    return
-                if event == "start_map":
-                    yield from self._walk(event, path, {}, "", depth + 1)
-                elif event == "start_array":
-                    self._pass_over(depth + 1)
-        else:
-            self._pass_over(depth)
-
-    def _pass_over(self, depth: int) -> None:
-        level = depth
-        for event, _ in self._events:
-            if self._records or not self._searching:
-                self._characters = 0
-            if event in _OPENERS:
-                if (level := level + 1) > limits.JSON_DEPTH:
-                    raise _too_deep(self._name)
-            elif event in ("end_map", "end_array") and (level := level - 1) < depth:
-                return
-
-    def _build(self, opener: str, depth: int) -> Any:
-        if depth > limits.JSON_DEPTH:
-            raise _too_deep(self._name)
-        self._containers += 1
-        if self._containers > limits.JSON_RECORD_CONTAINERS:
-            most = f"{limits.JSON_RECORD_CONTAINERS:,} objects and lists"
-            raise LimitError(f"{self._name}: record {self._records + 1:,} holds over {most}")
-        events = self._events
-        if opener == "start_map":
-            fields: Object = {}
-            for event, key in events:
-                if event == "end_map":
-                    break
-                event, value = next(events)
-                if value is None:
-                    fields[key] = None if event == "null" else self._build(event, depth + 1)
-                else:
-                    fields[key] = float(value) if type(value) is Decimal else value
-            return fields
-        items = []
-        for event, value in events:
-            if event == "end_array":
-                break
-            if event in _OPENERS:
-                value = self._build(event, depth + 1)
-            items.append(float(value) if type(value) is Decimal else value)
-        return items
+    def _error(self, message: str) -> json.JSONDecodeError:
+        return json.JSONDecodeError(message, self._text, self._at)
 
 
 class JsonDocument:
@@ -204,38 +181,41 @@ class JsonDocument:
         self.head: Object = {}
         """The plain values outside lists, by dotted path, as far as the file has been read."""
 
-    @property
-    def small(self) -> bool:
-        return self.source.size <= SMALL
-
-    @cached_property
-    def value(self) -> Any:
-        """The whole of a small document."""
-        name = self.source.name
-        try:
-            return parse("".join(self.source.blocks()), name)
-        except json.JSONDecodeError as error:
-            fault = f"line {error.lineno}, column {error.colno} is not valid JSON ({error.msg})"
-            raise FormatError(f"{name}: {fault}; the file may be cut short or edited") from None
-        except ValueError:
-            raise FormatError(f"{name}: a number in it has too many digits") from None
-
     def entries(self, *lists: str, searching: bool = False) -> Iterator[Entry]:
         """Other lists may be of any length, unless one is `searching` a file that may hold no chat at all."""
-        if self.small:
-            return _walk(self.value, "", lists, self.head)
         return _JsonStream(self.source, lists, searching).entries(self.head)
 
     def objects(self, *lists: str) -> Iterator[Object]:
-        return (item for _, item, _ in self.entries(*lists) if isinstance(item, dict))
+        quiet = type(self)(self.source.quiet())
+        quiet.head = self.head
+        return (record for _, record, _ in quiet.records(*lists))
 
-    def records(self, *lists: str, source: Source | None = None) -> Iterator[tuple[str, Object, Object]]:
-        """Each object with its place and its list's head. The rest are reported, to `source` if there is one."""
+    def records(self, *lists: str) -> Iterator[tuple[str, Object, Object]]:
+        """Each object with its place and its list's head. The rest are reported."""
         for number, (_, record, head) in enumerate(self.entries(*lists), 1):
             if isinstance(record, dict) and record:
                 yield f"record {number}", record, head
             else:
-                (source or self.source).skip(f"record {number}", "it is not a message")
+                self.source.skip(f"record {number}", "it is not a message")
+
+
+class JsonLines(JsonDocument):
+    """Its lines stand for any list that is asked for."""
+
+    def records(self, *lists: str) -> Iterator[tuple[str, Object, Object]]:
+        for number, line in self.source.lines():
+            where = f"line {number}"
+            if not line.startswith("{") and _ASIDE.fullmatch(line):
+                continue
+            try:
+                record = parse(line.strip().removesuffix(","), f"{self.source.name}: {where}")
+            except ValueError as error:
+                self.source.skip(where, f"it is not valid JSON ({getattr(error, 'msg', error)})")
+                continue
+            if isinstance(record, dict):
+                yield where, record, self.head
+            else:
+                self.source.skip(where, "it is not a JSON object")
 
 
 def whole(text: str) -> str:
@@ -245,6 +225,13 @@ def whole(text: str) -> str:
 
 def as_object(value: object) -> Object:
     return value if isinstance(value, dict) else {}
+
+
+def dig(value: object, *path: str) -> Object:
+    """The object at the end of a path of keys."""
+    for key in path:
+        value = as_object(value).get(key)
+    return as_object(value)
 
 
 def as_list(value: object) -> list[Any]:

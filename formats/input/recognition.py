@@ -1,8 +1,9 @@
 """Which reader a file needs, by its content."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from tempfile import SpooledTemporaryFile
 
@@ -18,27 +19,35 @@ from ..readers import (
     slack,
     streams,
     table,
+    teams,
     telegram,
-    whatsapp,
+    transcript,
+    youtube,
     zulip,
 )
+from ..readers.layouts import LAYOUTS
 from ..record import Draft
 from ..timeline import Timeline
-from .documents import JsonDocument, Object, as_list, as_object, as_objects, parse
+from .documents import JsonDocument, JsonLines, Object, as_list, as_object, parse
 from .limits import MIB
 from .source import Source
 
-_LOGS = (
-    (streams.matches_raw, streams.read_raw),
-    (streams.matches_text, streams.read_text),
-    (whatsapp.matches, whatsapp.read),
-    (irc.matches, irc.read),
+_Reader = Callable[[Source], Iterator[Draft]]
+
+_LOGS = ((streams.matches_raw, streams.read_raw), (streams.matches_text, streams.read_text), (irc.matches, irc.read))
+_LISTS = (
+    *("", "messages", "chunk", "events", "data", "items", "records", "comments", "value"),
+    *(zulip.MESSAGES, *telegram.CHATS),
 )
-_LISTS = ("", "messages", "chunk", "events", "data", "items", "records", "comments", zulip.MESSAGES, *telegram.CHATS)
 """Where a document may keep its messages, the likeliest first."""
+_AS_LINES = "one to a line"
 _PLATFORMS = (
     (("messages",), discord.is_message, discord.read),
-    (_LISTS, matrix.is_event, matrix.read),
+    ((*_LISTS, _AS_LINES), discord.is_api_message, discord.read_api),
+    ((*_LISTS, _AS_LINES), matrix.is_event, matrix.read),
+    ((*_LISTS, _AS_LINES), teams.is_message, teams.read),
+    ((*_LISTS, _AS_LINES), youtube.is_action, youtube.read),
+    ((_AS_LINES,), mattermost.is_line, mattermost.read),
     (_LISTS, slack.is_message, slack.read),
     (("messages", *telegram.CHATS), telegram.is_message, telegram.read),
     (("messages",), messenger.is_message, messenger.read),
@@ -47,10 +56,13 @@ _PLATFORMS = (
     (_LISTS, zulip.is_message, zulip.read),
 )
 """The lists in which a platform's messages stand, how one is told, and their reader."""
+_PAGES = ((telegram.is_page, telegram.read_page), (discord.is_page, discord.read_page))
+_WHATSAPP_FILE = re.compile(r"_chat\.txt|.*WhatsApp.*\.txt", re.I)
+_PROGRAM_LOG = re.compile(r"[\W\dTZ]{8,40}(?:\w+(?:\.| - ))?(?:INFO|DEBUG|WARN(?:ING)?|ERROR|TRACE)\b")
 _JSON_START = re.compile(r'\s*+(?:(?:```|//).*+\s*+)?(?:\{\s*(?:["}]|$)|\[\s*(?:[{\[\]]|$))')
 _PAGE = re.compile(r"\s*<(!doctype |html[ >]|\?xml )", re.I)
 _LINES, _WIDTH = 200, 2000  # how much of a file is looked at
-_KNOWN = "a known platform's export, an IRC or stream log, JSON Lines, CSV or an xlsx workbook"
+_KNOWN = "a known program's export, an IRC or stream log, JSON Lines, CSV or an xlsx workbook"
 
 _MEDIA = re.compile(r"\.(jpe?g|png|gif|webp|heic|tgs|mp[34]|m4a|mov|webm|ogg|opus|aac|wav|pdf)$", re.I)
 _ATTACHMENTS = {
@@ -61,6 +73,9 @@ _ATTACHMENTS = {
     "export_results.html": re.compile(r"(css|js|lists)/"),
     "message_1.json": re.compile(r"files/"),
     "group_info.json": re.compile(r"(?!messages\.json$)"),
+    "chat.md": re.compile(r"index\.html|media/"),
+    "data.json": re.compile(r"chat\.md"),
+    "stream_index.json": re.compile(r"stream_index"),
     "import.jsonl": re.compile(r"data/"),
 }
 """A file that marks an export's folder, and what that folder holds besides the chat."""
@@ -81,25 +96,28 @@ def _object_in(source: Source, line: str) -> Object:
     return {}
 
 
-def _read_document(source: Source, timeline: Timeline) -> Iterator[Draft]:
-    document = JsonDocument(source)
-    first: dict[str, list[object]] = {}
-    for path, item, _ in islice(document.entries(*_LISTS, searching=True), None if document.small else 100):
-        first.setdefault(path, []).append(item)
-    if not first:
-        if document.head.keys() & {"", "messages", "comments"}:
-            return iter(())
-        if not document.small:
-            raise _unrecognised(source)
-        return rows.read_objects(source, lambda _: [("record 1", as_object(document.value))])
-    path = min(first, key=_LISTS.index)
-    sample = as_objects(first[path][:20])
-    has_guild = any(key.startswith("guild.") for key in document.head)
+def _read_json(document: JsonDocument, path: str, sample: list[Object], timeline: Timeline) -> Iterator[Draft]:
+    source, has_guild = document.source, any(key.startswith("guild.") for key in document.head)
     for lists, is_message, reader in () if source.options.columns else _PLATFORMS:
         if path in lists and (any(map(is_message, sample)) or (has_guild and reader is discord.read)):
             reader(document, path, timeline)
             return iter(())
-    return rows.read_objects(source, lambda s: (entry[:2] for entry in document.records(path, source=s)))
+    return rows.read_objects(source, lambda again: (entry[:2] for entry in type(document)(again).records(path)))
+
+
+def _read_document(source: Source, timeline: Timeline) -> Iterator[Draft]:
+    document, first = JsonDocument(source), dict[str, list[Object]]()
+    for path, item, _ in islice(document.entries(*_LISTS, searching=True), 100 if source.size > MIB else None):
+        if len(first.setdefault(path, [])) < 20:
+            first[path].append(as_object(item))
+    if first:
+        path = min(first, key=_LISTS.index)
+        return _read_json(document, path, first[path], timeline)
+    if document.head.keys() & {"", "messages", "comments", "value"}:
+        return iter(())
+    if source.size > MIB:
+        raise _unrecognised(source)
+    return rows.read_objects(source, lambda _: [("record 1", as_object(parse("".join(source.blocks()), source.name)))])
 
 
 def _first_lines(source: Source) -> list[str]:
@@ -120,39 +138,38 @@ def _is_json_lines(source: Source) -> bool:
     return not opens_document and any(line[0] == "{" and _object_in(source, line) for line in rest)
 
 
-def _read_json_lines(source: Source, timeline: Timeline) -> Iterator[Draft]:
-    _, first = next(rows.json_lines(source.quiet()), ("", {}))
-    if source.options.columns or not (matrix.is_event(first) or mattermost.is_line(first)):
-        return rows.read_objects(source, rows.json_lines)
-    if matrix.is_event(first):
-        matrix.read_lines(source, timeline)
-    else:
-        mattermost.read(source, timeline)
-    return iter(())
+def _chat_reader(source: Source, lines: list[str]) -> tuple[int, _Reader | None]:
+    """How many lines come before the chat, and the reader with the best evidence.
 
-
-def _read_log(source: Source, lines: list[str]) -> Iterator[Draft] | None:
-    """A stray line that looks like chat does not make prose a log. WhatsApp's messages may run to many lines."""
-    filled = [line[:_WIDTH] for line in lines if line.strip()]
-    votes = {reader: sum(map(matches, filled)) for matches, reader in _LOGS}
-    best = max(votes, key=votes.__getitem__)
-    return best(source) if best is whatsapp.read or votes[best] >= len(filled) / 5 else None
+    A layout needs someone to speak in it, and a log a fifth of the lines. Of those, the one that starts first wins.
+    """
+    filled = [(number, line[:_WIDTH]) for number, line in enumerate(lines) if line.strip()]
+    timed, head = [pair for pair in filled if not _PROGRAM_LOG.match(pair[1])], "\n".join(lines)
+    claims: list[tuple[int, int, _Reader]] = []
+    for layout in LAYOUTS:
+        if not layout.sign or layout.sign.search(head):
+            found = [(number, parts) for number, line in timed if (parts := transcript.header(layout, line))]
+            spoken = any(parts.get("author") for _, parts in found)
+            plausible = found and (layout.sign or found[0][0] <= 10 or len(found) >= len(filled) / 5)
+            if plausible and (spoken or layout.sign or _WHATSAPP_FILE.fullmatch(source.path.name)):
+                start = 0 if layout.preamble else found[0][0]
+                claims.append((start, -2 * len(found), partial(transcript.read, layout)))
+    for matches, reader in _LOGS:
+        if (numbers := [number for number, line in timed if matches(line)]) and len(numbers) >= len(filled) / 5:
+            claims.append((numbers[0], -len(numbers), reader))
+    return min(claims, key=lambda claim: claim[:2])[::2] if claims else (len(lines), None)
 
 
 def _read_lines(source: Source, lines: list[str]) -> Iterator[Draft]:
     """Whichever comes first decides: a table's header, or a line of chat."""
     mapping = source.options.columns
-    may_be_log = not mapping
-    if may_be_log and discord.matches_text(lines):
-        return discord.read_text(source)
-    for number, line in enumerate(lines, 1):
-        if may_be_log and any(matches(line[:_WIDTH]) for matches, _ in _LOGS):
-            if drafts := _read_log(source, lines):
-                return drafts
-            may_be_log = False
+    start, reader = (len(lines), None) if mapping else _chat_reader(source, lines)
+    for number, line in enumerate(lines[:start], 1):
         for header in table.headers(number, line, mapping):
             if header.columns.complete:
                 return table.read(source, header)
+    if reader:
+        return reader(source)
     raise table.refusal(source, lines) or _unrecognised(source)
 
 
@@ -161,13 +178,14 @@ def _read_file(source: Source, timeline: Timeline) -> Iterator[Draft]:
     if source.is_workbook:
         return table.read_workbook(source)
     head = source.head
-    if telegram.is_page(head):
-        telegram.read_page(source, timeline)
-        return iter(())
+    for is_page, read_page in _PAGES:
+        if is_page(head):
+            read_page(source, timeline)
+            return iter(())
     if source.binary or not head.strip() or _PAGE.match(head):
         raise _unrecognised(source)
     if _is_json_lines(source):
-        return _read_json_lines(source, timeline)
+        return _read_json(JsonLines(source), _AS_LINES, list(islice(JsonLines(source).objects(), 1)), timeline)
     if _JSON_START.match(head):
         return _read_document(source, timeline)
     return _read_lines(source, source.head_lines()[:_LINES])
@@ -191,11 +209,11 @@ def _read_each(sources: Sequence[Source], timeline: Timeline) -> Iterator[tuple[
     folders: dict[str, set[str]] = {}
     for source in sources:
         folders.setdefault(str(source.path.parent), set()).add(source.path.name)
-    from_whatsapp = {source.path.parent for source in sources if whatsapp.CHAT_FILE.fullmatch(source.path.name)}
+    from_whatsapp = {source.path.parent for source in sources if _WHATSAPP_FILE.fullmatch(source.path.name)}
     for source in sources:
         if len(sources) > 1 and _is_attachment(source.name, folders):
             continue
-        if source.path.parent in from_whatsapp and not whatsapp.CHAT_FILE.fullmatch(source.path.name):
+        if source.path.parent in from_whatsapp and not _WHATSAPP_FILE.fullmatch(source.path.name):
             _pass_over(source, "it was taken for an attachment of the WhatsApp chat")
             continue
         try:
@@ -210,6 +228,8 @@ def _read_each(sources: Sequence[Source], timeline: Timeline) -> Iterator[tuple[
 def read_files(sources: Sequence[Source]) -> Iterator[tuple[Source, Draft]]:
     with SpooledTemporaryFile(8 * MIB) as spool:
         timeline = Timeline(spool)
+        if any(discord.PACKAGE_FILE.fullmatch(source.name) for source in sources):
+            raise discord.package_refusal(sources[0].path.parts[0])
         if slack.is_export(sources):
             slack.read_export(sources, timeline)
         elif zulip.is_export(sources):

@@ -20,13 +20,12 @@ from . import limits
 Warn = Callable[[Notice], None]
 
 _BLOCK = 65_536
-_SUFFIXES = re.compile(r"(\.(gz|zip|tar|tgz|txt|log|weechatlog|raw|ascii|jsonl?|ndjson|[ct]sv|xls[xm]|html))+$", re.I)
+_SUFFIXES = re.compile(
+    r"(\.(gz|zip|tar|tgz|txt|log|weechatlog|raw|ascii|jsonl?|ndjson|[ct]sv|xls[xm]|html|md))+$", re.I
+)
 _CONTROLS = re.compile("[\x00\x04-\x08\x0e\x10\x12-\x15]")
 
-_ENCODINGS = [
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be", "cp1252"),
-    *("cp1251", "koi8-r", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "euc-jp", "gb18030", "big5", "cp949"),
-]
+_ERAS = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
 _UNDECODED = "\udcff"
 codecs.register_error("unbraid.mark", lambda error: (_UNDECODED, getattr(error, "end", 0)))
 
@@ -56,6 +55,8 @@ class Source:
     options: ReadOptions
     warn: Warn = ignore
     is_workbook: bool = False
+    aliases: dict[tuple[str, ...], None] = field(default_factory=dict, repr=False)
+    """For each person whom it names, their id and their names. Shared with its copies."""
     _detected: list[tuple[str, bool]] = field(default_factory=list, repr=False)
     """Shared with its copies, so that the encoding is found once. The flag is whether the file is all ASCII."""
     _reported: set[str] = field(default_factory=set, init=False, repr=False)
@@ -67,6 +68,9 @@ class Source:
 
     def quiet(self) -> "Source":
         return replace(self, warn=ignore)
+
+    def note_person(self, *names: str) -> None:
+        self.aliases[names] = None
 
     def report(self, code: str, detail: str) -> None:
         self.warn(Notice(code=code, detail=f"{self.name}: {detail}"))
@@ -134,7 +138,9 @@ class Source:
             with self.open() as stream:
                 blocks = iter(partial(stream.read, _BLOCK), b"")
                 sample = next(blocks, b"") + b"".join(islice((block for block in blocks if not block.isascii()), 2))
-            guess = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+            # Plain lines tell nothing of a code page, and would outvote the few that do. UTF-16 has no such lines.
+            telling = b"".join(line for line in sample.splitlines(keepends=True) if not line.isascii())
+            guess = chardet.detect(sample if b"\0" in sample else telling, encoding_era=_ERAS)["encoding"]
             self._detected.append((codecs.lookup(guess or "utf-8").name, sample.isascii()))
         return self._detected[0][0]
 

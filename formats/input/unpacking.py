@@ -25,11 +25,13 @@ DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, tarfile.TarError, zlib.error, EO
 """What reading a damaged archive raises."""
 
 _GZIP = b"\x1f\x8b"
+_HIDDEN = re.compile(r"__MACOSX$|\.(?!\.$|[0-9A-F]{2}.*\.json$)")
+"""zulip-archive's files may start with an encoded byte, such as `.2E`."""
 _ZIPS = (b"PK\x03\x04", b"PK\x05\x06")
 
 
 def _hidden(name: str) -> bool:
-    return any(part == "__MACOSX" or (part[0] == "." and part != "..") for part in PurePosixPath(name).parts)
+    return any(_HIDDEN.match(part) for part in PurePosixPath(name).parts)
 
 
 def _natural(name: str) -> list[list[str]]:

@@ -7,6 +7,7 @@ from typing import Any
 from ...schema.unicode import normalize
 from ..errors import FormatError
 from ..input.documents import Object, as_object
+from .discord import package_refusal
 
 USUAL_NAMES = {
     "author": "author author_name display_name username user_name sender_name from_name nick nickname user sender from "
@@ -27,10 +28,12 @@ USUAL_NAMES = {
     "bot": "bot is_bot",
     "url": "url permalink link",
     "metadata": "metadata",
+    "quote": "quote quoted_text",
     "attachments": "attachments attachment files file file_name media",
 }
 """The first that a file has wins. Case, spaces and punctuation do not count."""
 
+_PERSON = ("displayname", "username", "nick", "nickname", "login", "realname", "fullname", "firstname", "handle")
 _DECIDED = ("parent_id", "thread_id", "source", "deleted", "marks")
 
 
@@ -68,6 +71,8 @@ class ColumnMap:
                 self._paths[field] = found[:1]
         if "source" in present:
             self._paths["source"] = [present["source"]]
+        self.person = [name for key in _PERSON if (name := present.get(key))]
+        """The columns that may hold other names of the author."""
         used = {path[0] for path in self._paths.values() if len(path) == 1}
         self.unused = [name for name in self.names if name not in used]
         self.labels_threads = key_of(self.name_of("in_thread") or "") not in ("inthread", "threadts")
@@ -96,6 +101,8 @@ class ColumnMap:
         return values
 
     def refusal(self, name: str) -> FormatError:
+        if self.keys == {"id", "timestamp", "contents", "attachments"}:
+            return package_refusal(name)
         has = ", ".join(column.strip()[:40] for column in self.names[:20])
         if self._absent:
             return FormatError(

@@ -1,39 +1,52 @@
-"""DiscordChatExporter's JSON and plain text, and what its CSV needs beyond the usual columns."""
+"""Discord: DiscordChatExporter's JSON and HTML, the API's own lists, and what its CSV and plain text need besides."""
 
 import re
-from collections.abc import Iterator
 from functools import partial
-from itertools import chain, pairwise
 from typing import Any
 
 from ..dates.moments import Dates, edit_time, timed_records
-from ..dates.stamps import parse_stamp
-from ..errors import LimitError
-from ..input.documents import JsonDocument, Object, as_object, as_objects, as_text, first_text
-from ..input.limits import RECORD_CHARACTERS
+from ..errors import FormatError
+from ..input.documents import JsonDocument, Object, as_object, as_objects, as_text, dig, first_text
+from ..input.html import Fragment, fragments, words_of
 from ..input.source import Source
-from ..record import Draft, Origin, as_attachments
+from ..record import NOBODY, Draft, Origin, as_attachments
 from ..timeline import Timeline
 
+PACKAGE_FILE = re.compile(r".*/c?\d{15,20}/channel\.json")
 ORIGIN = Origin("discord")
 
 # The exporter writes the number of a type that it has no name for.
 _REPLIES = ("Reply", "19")
 _SPEECH = (*_REPLIES, "", "Default", "0", "ChatInputCommand", "20", "ContextMenuCommand", "23")
 _THREADS = ("GuildNewsThread", "GuildPublicThread", "GuildPrivateThread", "10", "11", "12")
+_NAMES = ("nickname", "name", "global_name", "username")
+_EVENTS = {"6": "Pinned a message.", "7": "Joined the server.", "21": "Started a thread."}
 _EVENT_TEXT = re.compile(
     r"Pinned a message\.|Joined the server\.|Left the group\.|Started a thread\."
     r"|Changed the channel (icon\.|name[.:].*)"
     r"|Started a call( that lasted [\d,. ]+ minutes)?\.|(Added|Removed) (a recipient|.+ (to|from) the group)\."
 )
-_RULE = re.compile(r"={20,}\s*")
-_HEADER = re.compile(r"\s*\[([^\]]{8,60})\] (\S.{0,100}?)(?: \(pinned\))?\s*")
 _SECTION = re.compile(r"^\{(Forwarded Message|Attachments|Embed|Stickers|Reactions)\}$", re.M)
 _FOOTER = re.compile(r"={20,80}\n{1,9}Exported .{1,20} message\(s\)\n{1,9}={20,80}\s*\Z")
+_MARKUP = re.compile(r"<@!?(\d+)>|<a?(:\w+:)\d+>|<([@#])&?(\d+)>")
+_MESSAGE_TAG = re.compile(r"<div\s[^<>]{0,300}?(?:data-message-id=|chatlog__message-group)")
+_FIRST_MILLISECOND = 1_420_070_400_000
 
 
 def is_message(record: Object) -> bool:
     return "isBot" in as_object(record.get("author")) and "timestampEdited" in record
+
+
+def is_api_message(record: Object) -> bool:
+    return "username" in dig(record, "author") and {"id", "content", "timestamp", "channel_id"} <= record.keys()
+
+
+def package_refusal(name: str) -> FormatError:
+    return FormatError(
+        f"{name} is from Discord's data package, which holds only your own messages, and so no conversation; "
+        "export the channel with DiscordChatExporter, or run `unbraid bot discord` in it",
+        "own_messages_only",
+    )
 
 
 def matches_columns(keys: set[str]) -> bool:
@@ -48,8 +61,26 @@ def mend_row(fields: dict[str, Any]) -> None:
         fields["kind"] = "system"
 
 
-def _name(user: Object) -> str:
-    return first_text(user, "nickname", "name", "id")
+def finish_text(fields: dict[str, Any], _: object) -> None:
+    """The plain text has a section for each thing that a message holds besides its words."""
+    body = fields["text"]
+    text, *rest = _SECTION.split(_FOOTER.sub("", body) if "Exported " in body else body)
+    sections: dict[str, list[str]] = {}
+    for name, content in zip(rest[::2], rest[1::2], strict=True):
+        sections.setdefault(name, []).extend(filter(None, content.split("\n")))
+    forwarded = [line for line in sections.get("Forwarded Message", ()) if not line.startswith("Originally sent: ")]
+    files = as_attachments([*sections.get("Attachments", ()), *sections.get("Stickers", ())])
+    text = "\n".join([text.strip("\n"), *forwarded]).strip("\n")
+    fields["text"] = text or "\n".join(sections.get("Embed", ())) or files
+    mend_row(fields)
+
+
+def _name(source: Source, user: Object) -> str:
+    """The name that the chat shows. The others are noted."""
+    names = [first_text(dig(user, "member"), "nick"), *(first_text(user, key) for key in _NAMES)]
+    if not (user.get("isBot") or user.get("bot")):
+        source.note_person(first_text(user, "id"), *names)
+    return next(filter(None, names), first_text(user, "id"))
 
 
 def _embed(embed: Object) -> str:
@@ -61,29 +92,34 @@ def _embed(embed: Object) -> str:
 
 def _text(record: Object) -> str:
     text = as_text(record.get("content")) or "\n".join(filter(None, map(_embed, as_objects(record.get("embeds")))))
-    if forwarded := as_object(record.get("forwardedMessage")):
+    snapshot = next(iter(as_objects(record.get("message_snapshots"))), None)
+    if forwarded := dig(record, "forwardedMessage") or dig(snapshot, "message"):
         text = "\n".join(filter(None, (text, _text(forwarded))))
-    if text:
-        return text
-    files = (item for key in ("attachments", "stickers") for item in as_objects(record.get(key)))
-    return as_attachments(first_text(file, "fileName", "name", "url") for file in files)
+    files = (item for key in ("attachments", "stickers", "sticker_items") for item in as_objects(record.get(key)))
+    text = text or first_text(dig(record, "poll", "question"), "text")
+    return text or as_attachments(first_text(file, "fileName", "filename", "name", "url") for file in files)
 
 
-def _draft(where: str, record: Object) -> Draft:
-    author, text, kind = as_object(record.get("author")), _text(record), first_text(record, "type")
-    mentioned = {first_text(user, "id"): _name(user) for user in as_objects(record.get("mentions"))}
+def _draft(source: Source, where: str, record: Object) -> Draft:
+    author, text, kind = dig(record, "author"), _text(record), first_text(record, "type")
+    mentioned = {first_text(user, "id"): _name(source, user) for user in as_objects(record.get("mentions"))}
+    for user in (user for each in as_objects(record.get("reactions")) for user in as_objects(each.get("users"))):
+        _name(source, user)
+    if "channel_id" in record:  # the API leaves mentions and emoji as markup
+        text = _MARKUP.sub(lambda m: f"@{mentioned.get(m[1], m[1])}" if m[1] else m[2] or m[3] + m[4], text)
     fields = {
         "id": first_text(record, "id"),
-        "author": _name(author),
+        "author": _name(source, {"member": record.get("member"), **author}),
         "author_id": first_text(author, "id"),
-        "text": text,
+        "text": text or ("" if kind in _SPEECH else _EVENTS.get(kind, "a notice")),
         "kind": "message" if kind in _SPEECH else "system",
-        "bot": author.get("isBot") is True,
+        "bot": True in (author.get("isBot"), author.get("bot")),
         "mentions": list(mentioned),
     }
-    draft = Draft(where, fields, edited_at=edit_time(record, "timestampEdited"))
-    # Pins, forwards and announcements from other servers have a `reference` too.
-    if kind in _REPLIES and (parent := first_text(as_object(record.get("reference")), "messageId")):
+    draft = Draft(where, fields, edited_at=edit_time(record, "timestampEdited", "edited_timestamp"))
+    # Pins, forwards and announcements from other servers have a reference too.
+    reference = dig(record, "reference") or dig(record, "message_reference")
+    if kind in _REPLIES and (parent := first_text(reference, "messageId", "message_id")):
         fields["reply_to"] = parent
         written = (key for key, name in mentioned.items() if key and (f"@{name}" in text or f"{key}>" in text))
         draft.unaided["mentions"] = list(written)
@@ -102,7 +138,7 @@ def _finish(link: str, thread: tuple[str, str] | None, draft: Draft) -> None:
 def read(document: JsonDocument, path: str, timeline: Timeline) -> None:
     part = timeline.part(document.source, ORIGIN)
     for where, record, _, timestamp in timed_records(document, [path], lambda r: first_text(r, "timestamp")):
-        draft = _draft(where, record)
+        draft = _draft(document.source, where, record)
         draft.fields["timestamp"] = timestamp
         part.add(draft)
     head = partial(first_text, document.head)
@@ -115,56 +151,57 @@ def read(document: JsonDocument, path: str, timeline: Timeline) -> None:
     part.origin, part.finish = Origin("discord", guild, channel), partial(_finish, link, part.thread)
 
 
-def _header(line: str) -> re.Match[str] | None:
-    found = _HEADER.fullmatch(line) if "] " in line else None
-    stamp = found and parse_stamp(found[1])
-    return found if stamp and stamp.day and stamp.time is not None else None
+def read_api(document: JsonDocument, path: str, timeline: Timeline) -> None:
+    for where, record, _, timestamp in timed_records(document, [path], lambda r: first_text(r, "timestamp")):
+        draft = _draft(document.source, where, record)
+        draft.fields["timestamp"] = timestamp
+        timeline.part_of(document.source, Origin("discord", "", first_text(record, "channel_id"))).add(draft)
 
 
-def matches_text(lines: list[str]) -> bool:
-    """By its preamble or, where that was cut off, by headers that hold a name and no words."""
-    filled = [line for line in lines if line.strip()]
-    if any(_RULE.fullmatch(a) and b.lstrip().startswith("Guild:") for a, b in pairwise(filled[:6])):
-        return True
-    names = [found[2] for line in filled if (found := _header(line[:300]))]
-    bare = all(re.fullmatch(r"[\w.]{2,32}|[^:<>]{2,32}#\d{4}", name) for name in names)
-    return bool(names) and bare and len(filled) > len(names) and _header(filled[0][:300]) is not None
+def is_page(head: str) -> bool:
+    return bool(re.match(r"\s*<", head) and re.search(r"""(\.|class=["']?)chatlog__""", head))
 
 
-def _entries(source: Source) -> Iterator[tuple[str, re.Match[str] | None, str]]:
-    """Each header with what follows it. The preamble comes first, with none. A header follows an empty line."""
-    where, header, size = "", None, 0
-    lines: list[str] = []
-    for number, line in chain(source.lines(), [(0, "")]):
-        found = _header(line) if not (header and lines and lines[-1]) else None
-        if found or not number:
-            yield where, header, "\n".join(lines)
-            where, header, lines, size = f"line {number}", found, [], 0
-        elif (size := size + len(line) + 1) > RECORD_CHARACTERS:
-            raise LimitError(
-                f"{source.name}: the message at {where or 'line 1'} is over {RECORD_CHARACTERS:,} characters"
-            )
-        else:
-            lines.append(line.rstrip())
+def _page_text(page: Fragment) -> str:
+    for mark in page.all("chatlog__edited-timestamp"):
+        mark.text = ""
+    links = [link.get("href", "") for each in page.all("chatlog__attachment") for link in each.iter("a")]
+    media = [each.get("src", "") for each in page.all("chatlog__attachment-media", "chatlog__embed-generic-image")]
+    media += [file.get("src", "") for each in page.all("chatlog__attachment") for file in each.iter("source")]
+    return (
+        page.text("chatlog__content", "chatlog__forwarded-content", "chatlog__system-notification-content")
+        or page.text("chatlog__embed-title", "chatlog__embed-description", "chatlog__embed-field")
+        or as_attachments([*(links or media), page.attribute("title", "chatlog__sticker")])
+    )
 
 
-def _words(body: str) -> str:
-    text, *rest = _SECTION.split(_FOOTER.sub("", body) if "Exported " in body else body)
-    sections: dict[str, list[str]] = {}
-    for name, content in zip(rest[::2], rest[1::2], strict=True):
-        sections.setdefault(name, []).extend(filter(None, content.split("\n")))
-    forwarded = [line for line in sections.get("Forwarded Message", ()) if not line.startswith("Originally sent: ")]
-    files = as_attachments([*sections.get("Attachments", ()), *sections.get("Stickers", ())])
-    return "\n".join([text.strip("\n"), *forwarded]).strip("\n") or "\n".join(sections.get("Embed", ())) or files
-
-
-def read_text(source: Source) -> Iterator[Draft]:
-    dates = Dates(source.name, source.options.date_order, lambda: (h[1] for _, h, _ in _entries(source.quiet()) if h))
-    channel, origin = None, ORIGIN
-    for where, header, body in _entries(source):
-        if header:
-            fields = {"author": header[2], "text": _words(body), "timestamp": dates.of_record(source, header[1], where)}
-            mend_row(fields)
-            yield Draft(where, fields, channel, origin)
-        elif found := re.search(r"Guild: (.*)\s+Channel: (?:(.*) / )?(.*)", body[:1000]):
-            channel, origin = found[3], Origin("discord", " / ".join(filter(None, found.groups()[:2])))
+def read_page(source: Source, timeline: Timeline) -> None:
+    """Dates follow the exporter's locale, but an id holds its own millisecond. Only a group's first has a header."""
+    channel = re.findall(r"\[(\d{15,20})\]", source.path.name)
+    part = timeline.part(source, Origin("discord", "", channel[-1] if channel else ""))
+    dates, sender, parent = Dates(source), {"author": NOBODY, "author_id": "", "bot": False}, None
+    for page in fragments(source, _MESSAGE_TAG):
+        if len(titles := page.all("preamble__entry")) > 1:
+            part.name = words_of(titles[1]).rpartition(" / ")[2]
+        for name in page.all("chatlog__author", "chatlog__author-name", "chatlog__system-notification-author"):
+            is_bot = bool(page.all("chatlog__author-tag", "chatlog__bot-tag"))
+            user = {"id": name.get("data-user-id", ""), "nickname": words_of(name), "name": name.get("title")}
+            sender = {"author": _name(source, user | {"bot": is_bot}), "author_id": user["id"], "bot": is_bot}
+        mentions = [each for each in page.all("chatlog__markdown-mention") if each.get("title")]
+        for each in mentions:
+            _name(source, {"nickname": words_of(each).removeprefix("@"), "name": each.get("title")})
+        if target := re.search(r"\d+", page.attribute("onclick", "chatlog__reply-link", "chatlog__reference-link")):
+            parent = target[0]
+        if key := page.attribute("data-message-id", "chatlog__message-container", "chatlog__message"):
+            stamp = page.attribute("title", "chatlog__timestamp", "chatlog__short-timestamp")
+            stamp = str((int(key) >> 22) + _FIRST_MILLISECOND) if re.fullmatch(r"[0-9]{15,20}", key) else stamp
+            fields = {
+                "id": key,
+                "text": (text := _page_text(page)),
+                "timestamp": dates.of_record(stamp, page.where),
+                "kind": "system" if page.all("chatlog__system-notification-content") else "message",
+                "reply_to": parent,
+                "mentions": [name[1:] for name in map(words_of, mentions) if name in text],
+            }
+            part.add(Draft(page.where, fields | sender))
+            parent = None

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from ..dates.moments import edit_time, timed_records
 from ..errors import FormatError
-from ..input.documents import JsonDocument, Object, as_object, as_objects, as_text, first_text
+from ..input.documents import JsonDocument, Object, as_object, as_objects, as_text, dig, first_text
 from ..input.source import Source
 from ..record import NOBODY, Draft, Origin, as_attachments
 from ..timeline import Timeline
@@ -41,7 +41,7 @@ def read(document: JsonDocument, path: str, timeline: Timeline) -> None:
     part = timeline.part(document.source, _ORIGIN, in_order=False)
     for where, record, _, timestamp in timed_records(document, [path], _stamp):
         creator, deleted = as_object(record.get("creator")), record.get("message_state") == "DELETED"
-        message_id = first_text(record, "message_id")
+        message_id, quoted = first_text(record, "message_id"), dig(record, "quoted_message_metadata")
         fields = {
             "id": message_id,
             "author": first_text(creator, "name", "email") or NOBODY,
@@ -50,6 +50,7 @@ def read(document: JsonDocument, path: str, timeline: Timeline) -> None:
             "timestamp": timestamp,
             "kind": "system" if deleted else "message",
             "bot": creator.get("user_type") == "Bot",
+            "quote": (first_text(quoted, "text"), first_text(dig(quoted, "creator"), "name")),
         }
         part.add(
             Draft(where, fields, edited_at=edit_time(record, "updated_date"), topic=first_text(record, "topic_id"))
@@ -67,5 +68,8 @@ def name_spaces(sources: Sequence[Source], timeline: Timeline) -> None:
             if source := groups.get(part.source.path.parent):
                 group = JsonDocument(source)
                 with suppress(FormatError):
-                    members = ", ".join(first_text(member, "name") for member in group.objects("members"))
-                    part.name = first_text(group.head, "name") or members or part.name
+                    members = [
+                        (first_text(each, "email"), first_text(each, "name")) for each in group.objects("members")
+                    ]
+                    source.aliases.update(dict.fromkeys(members))
+                    part.name = first_text(group.head, "name") or ", ".join(name for _, name in members) or part.name

@@ -7,9 +7,11 @@ from datetime import UTC, date
 from typing import Any, NamedTuple
 
 from ...schema import Kind, Message
+from ...schema.text import strip_irc_formatting
 from ..dates.clock import UNDATED, LogClock
 from ..dates.moments import Dates
-from ..dates.stamps import DATE_IN_NAME, Stamp, parse_stamp
+from ..dates.stamps import DATE_IN_NAME, Stamp, date_in_name, parse_stamp
+from ..errors import FormatError
 from ..input.source import Source, stem_of
 from ..record import NOBODY, Draft, Origin
 
@@ -33,10 +35,9 @@ _MARKUP = re.compile(r"<[!?/]|<\w+ \w+=|<(\w+)>.*</\1>|<(?:html|head|body)>", re
 # Ubuntu's logger puts a space after every "]", in nicks too.
 _NICK = r"(?:\] (?=[\w\[|`^-]{1,3}\b)|\S){1,64}"
 _MODES = " ~&@%+!"
-_FORMATTING = re.compile(r"\x03(?:\d\d?(?:,\d\d?)?)?|\x04[0-9A-Fa-f]{6}|\x1b\[[\d;]*m|[\x02\x0f\x11\x16\x1d\x1e\x1f]")
 _SAID = re.compile(r"(?:<([^<>]{1,100})>|\((\S{1,64})/#\S+\))(.*)", re.S)
 _NOTICE = re.compile(r"-(?!!-)([^\s:(]{1,64}?)(?:[:/][@+]?[#&]\S*|\(\S*\))?-(?:\s(.*)|$)", re.S)
-_MARKED = re.compile(r"(===|\*\*\*|\*|-!-|-->|<--|---|--|<->|=!=)\s(.*)", re.S)
+_MARKED = re.compile(r"(===|\*\*\*|\*|-!-|-->|<--|---|--|<->|=!=|[→←⇐—])\s(.*)", re.S)
 _COLON = re.compile(r"(?:(#\w+) )?(?:[^\s\x00-\x7f]+ )?([\w.|`^-]{1,64}):(?: (.*)|$)", re.S)
 _EVENT_MARKS = ("", "-->", "<--", "--", "-!-", "***", "=!=", "<->", "---", "→", "←")
 _ACTOR = re.compile(rf"({_NICK})(.*)", re.S)
@@ -50,9 +51,11 @@ _NAMED_LATER = (
     re.compile(r"(?:Server)?[Mm]ode[/ ][#&]\S* \[.*\]\s+by (\S+)"),
     re.compile(r"\.\.\[topic/[^:\s]+:(.{1,64}?)\] ?:"),
     re.compile(r"(?:Joins|Parts|Quits): (\S+)"),
+    re.compile(r"(\S+) (?:→ \S+$|(?:joined|left|quit) \(\S+@|set (?:[+-]\w|channel mode|the topic to\W))"),  # IRCCloud
 )
 _ANONYMOUS = re.compile(
     r"Topic (?:for|set|is)\b|Netsplit\b|Irssi:|Now talking\b|Channel [#&]|Mode [#&]|You(?:'re| are) "
+    r"|Channel (?:mode|timestamp)\b|(?:Joined|Left) channel\b|Socket closed"
 )
 _HEXCHAT_EVENT = re.compile(
     r"\S+ (?:(?:gives|removes) .{1,30} (?:to|from) \S|sets (?:ban|quiet|exempt|modes?|channel) |has kicked \S)"
@@ -66,11 +69,6 @@ class Speech(NamedTuple):
     kind: Kind = "message"
     bot: bool = False
     channel: str | None = None
-
-
-def plain(line: str) -> str:
-    """Without colour codes."""
-    return _FORMATTING.sub("", line)
 
 
 def bare(nick: str) -> str:
@@ -113,7 +111,7 @@ def parse_speech(body: str, *, timed: bool) -> Speech | None:
     if body.startswith("*\t") and _HEXCHAT_EVENT.match(body, 2):
         return event(body[2:])
     if found := _MARKED.match(body):
-        return (action if found[1] in ("*", "===") else event)(found[2].strip())
+        return (action if found[1] in ("*", "===", "—") else event)(found[2].strip())
     if found := _SAID.match(body):
         return Speech(bare(found[1] or found[2]), found[3].strip())
     if found := _NOTICE.match(body):
@@ -131,7 +129,7 @@ class _LogLine(NamedTuple):
 
 
 def _split(raw: str) -> _LogLine:
-    found = _LINE.match(plain(raw).lstrip())
+    found = _LINE.match(strip_irc_formatting(raw).lstrip())
     assert found, "every part is optional"
     return _LogLine(found["channel"], found["day"], found["framed"] or found["bare"] or "", found["body"])
 
@@ -144,6 +142,10 @@ class _LogReader:
         self._clock = LogClock(day)
         self._zoned = False
         self.lacks_year = False
+
+    @property
+    def undated(self) -> bool:
+        return self._clock.day == UNDATED
 
     def fields(self, speech: Speech) -> dict[str, Any]:
         author, text, kind, bot, _ = speech
@@ -221,13 +223,6 @@ def matches(raw: str) -> bool:
     return said or (speech.kind == "system" and speech.author != NOBODY)
 
 
-def _first_day(name: str) -> date:
-    for found in reversed(DATE_IN_NAME.findall(name)):
-        with suppress(ValueError):
-            return date(*map(int, found))
-    return UNDATED
-
-
 def _network(source: Source) -> str:
     """Clients keep `network/#channel.log`, and ZNC `network/#channel/date.log`, perhaps with `moddata/log` between."""
     folders = source.path.parts[:-1]
@@ -237,16 +232,19 @@ def _network(source: Source) -> str:
 
 
 def read(source: Source) -> Iterator[Draft]:
-    dates = Dates(
-        source.name, source.options.date_order, lambda: (_split(raw).stamp for _, raw in source.quiet().lines())
-    )
-    log = _LogReader(dates, _first_day(source.name))
+    dates = Dates(source, lambda: (_split(raw).stamp for _, raw in source.quiet().lines()))
+    log = _LogReader(dates, date_in_name(source.name))
     channel, origin = None, Origin("irc", _network(source))
     for number, raw in source.lines():
         where = f"line {number}"
         try:
             speech = log.read(raw, where)
         except ValueError as error:
+            if log.undated and _TURN.fullmatch(raw.strip()):
+                raise FormatError(
+                    f"{source.name}: {where}: {error}; delete that line, and put the date in the file's name",
+                    "unreadable_dates",
+                ) from None
             source.skip(where, error)
             continue
         if speech:

@@ -2,17 +2,15 @@
 
 import re
 import sys
-from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 from urllib.parse import quote, unquote
 
-from ..dates.moments import Dates, edit_time
-from ..input.documents import JsonDocument, Object, as_list, as_object, as_text, first_text
+from ..dates.moments import edit_time, timed_records
+from ..input.documents import JsonDocument, Object, as_list, as_object, as_text, dig, first_text
 from ..input.source import Source
 from ..record import Draft, Origin
 from ..timeline import Part, Timeline
-from .rows import json_lines
 
 _FALLBACK = re.compile(r"\A> (?:\* )?<@[^\n]*(?:\n>[^\n]*)*\n{0,2}")
 _PILL = re.compile(r"https://matrix\.to/#/((?:@|%40)[^\"'?<>\s]{1,250})")
@@ -43,7 +41,8 @@ def _is_edit(event: Object) -> bool:
 class _MatrixRoom:
     """What other events say about a message: who its sender is, and how it was edited."""
 
-    def __init__(self) -> None:
+    def __init__(self, source: Source) -> None:
+        self._source = source
         self.names: dict[str, str] = {}
         self.edits: dict[tuple[str, str], tuple[datetime | None, Object]] = {}
         self.senders: dict[str, str] = {}
@@ -51,7 +50,10 @@ class _MatrixRoom:
     def note(self, event: Object) -> None:
         sender = self.senders[first_text(event, "event_id")] = sys.intern(first_text(event, "sender"))
         if event.get("type") == "m.room.member":
-            self.names.setdefault(first_text(event, "state_key"), first_text(_content(event), "displayname"))
+            user, name = first_text(event, "state_key"), first_text(_content(event), "displayname")
+            self.names.setdefault(user, name)
+            before = dig(event, "unsigned", "prev_content") or dig(event, "prev_content")
+            self._source.note_person(user, name, first_text(before, "displayname"))
         if _is_edit(event) and (content := as_object(_content(event).get("m.new_content"))):
             key = first_text(_relation(event), "event_id"), sender  # only its sender may edit a message
             edited, (before, _) = edit_time(event, "origin_server_ts"), self.edits.get(key, (None, None))
@@ -108,10 +110,12 @@ def _is_speech(event: Object) -> bool:
     return said and not _is_edit(event)
 
 
-def _read(source: Source, events: Iterable[tuple[str, Object]], room: _MatrixRoom, timeline: Timeline) -> list[Part]:
+def read(document: JsonDocument, path: str, timeline: Timeline) -> None:
+    source, room, room_id = document.source, _MatrixRoom(document.source), ""
     parts: dict[str, Part] = {}
-    dates, room_id = Dates(source.name, source.options.date_order), ""
-    for where, event in events:
+    for event in document.objects("state") if path == "chunk" else ():
+        room.note(event)
+    for where, event, _, timestamp in timed_records(document, [path], lambda e: first_text(e, "origin_server_ts")):
         room.note(event)
         sender, event_id, speech = first_text(event, "sender"), first_text(event, "event_id"), _is_speech(event)
         if (room_id := first_text(event, "room_id") or room_id) not in parts:
@@ -122,7 +126,7 @@ def _read(source: Source, events: Iterable[tuple[str, Object]], room: _MatrixRoo
             "id": event_id,
             "author": sender,
             "author_id": sender,
-            "timestamp": dates.of_record(source, first_text(event, "origin_server_ts"), where),
+            "timestamp": timestamp,
             "kind": "message" if speech else "system",
             "in_thread": _thread(event) if speech else None,
             "url": f"https://matrix.to/#/{quote(room_id, '!:')}/{quote(event_id, '$:')}"
@@ -131,16 +135,5 @@ def _read(source: Source, events: Iterable[tuple[str, Object]], room: _MatrixRoo
             "event": event,
         }
         parts[room_id].add(Draft(where, fields))
-    return list(parts.values())
-
-
-def read(document: JsonDocument, path: str, timeline: Timeline) -> None:
-    room = _MatrixRoom()
-    for event in document.objects("state") if path == "chunk" else ():
-        room.note(event)
-    for part in _read(document.source, (entry[:2] for entry in document.records(path)), room, timeline):
+    for part in parts.values():
         part.name = first_text(document.head, "room_name") or part.name
-
-
-def read_lines(source: Source, timeline: Timeline) -> None:
-    _read(source, json_lines(source), _MatrixRoom(), timeline)

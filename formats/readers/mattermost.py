@@ -1,11 +1,9 @@
 """Mattermost's bulk export: JSON Lines in which each post holds its replies."""
 
 from ..dates.moments import Dates, edit_time
-from ..input.documents import Object, as_list, as_object, as_objects, as_text, first_text
-from ..input.source import Source
+from ..input.documents import JsonDocument, Object, as_list, as_object, as_objects, as_text, dig, first_text
 from ..record import Draft, Origin, as_attachments
-from ..timeline import Part, Timeline
-from .rows import json_lines
+from ..timeline import Timeline
 
 _LINES = ("version", "team", "channel", "user", "post", "direct_channel", "direct_post")
 
@@ -36,18 +34,24 @@ def _draft(where: str, post: Object) -> Draft:
     return Draft(where, fields, edited_at=edit_time(post, "edit_at"))
 
 
-def read(source: Source, timeline: Timeline) -> None:
-    parts: dict[tuple[str, str], Part] = {}
-    dates = Dates(source.name, source.options.date_order)
-    for where, line in json_lines(source):
-        if not (post := as_object(line.get("post") or line.get("direct_post"))):
+def _post(line: Object) -> Object:
+    return dig(line, "post") or dig(line, "direct_post")
+
+
+def read(document: JsonDocument, path: str, timeline: Timeline) -> None:
+    source = document.source
+    dates = Dates(source, lambda: (first_text(_post(line), "create_at") for line in document.objects(path)))
+    for where, line, _ in document.records(path):
+        if user := dig(line, "user"):
+            full_name = f"{first_text(user, 'first_name')} {first_text(user, 'last_name')}"
+            source.note_person("", first_text(user, "username"), first_text(user, "nickname"), full_name)
+        if not (post := _post(line)):
             continue
         members = ", ".join(sorted(map(as_text, as_list(post.get("channel_members")))))
-        team, channel = key = first_text(post, "team"), first_text(post, "channel") or members
-        if key not in parts:
-            parts[key] = timeline.part(source, Origin("mattermost", team), channel, in_order=False)
+        origin = Origin("mattermost", first_text(post, "team"))
+        part = timeline.part_of(source, origin, first_text(post, "channel") or members)
         for record in (post, *as_objects(post.get("replies"))):
             draft = _draft(where, record)
-            draft.fields["timestamp"] = dates.of_record(source, first_text(record, "create_at"), where)
+            draft.fields["timestamp"] = dates.of_record(first_text(record, "create_at"), where)
             draft.fields["in_thread"] = None if record is post else _id(post)
-            parts[key].add(draft)
+            part.add(draft)

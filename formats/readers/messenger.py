@@ -50,6 +50,8 @@ def read(document: JsonDocument, path: str, timeline: Timeline) -> None:
             "kind": "system" if event else "message",
         }
         part.add(Draft(where, fields))
+    for person in document.objects("participants"):
+        document.source.note_person("", _readable(first_text(person, "name")))
     head = document.head
     part.name = _readable(first_text(head, "title")) or re.sub(r"_\d+$", "", first_text(head, "threadName"))
     # The path is `inbox/name_id`. Its folder and its name can change.

@@ -10,18 +10,18 @@ from typing import Any, NamedTuple
 
 from ...schema.unicode import normalize
 from ..dates.moments import Dates
-from ..input.documents import Object, as_list, as_text, first_text, parse
+from ..input.documents import Object, as_list, as_text, first_text
 from ..input.source import Source
 from ..record import NOBODY, Draft, as_attachments
 from .columns import ColumnMap, key_of
 from .streams import hide_reply_name
 
-_ASIDE = re.compile(r"\s*(```\w*\s*|//.*)?")
 _NOTHING = {"null", "none", "nan", "n/a", "#n/a", "\\n"}
 _WHOLE_NUMBER = re.compile(r"\d{1,15}\.0|\d(\.\d+)?[eE]\+0\d")  # as pandas and spreadsheets write an id
 _ONLY_A_TIME = re.compile(r"\D*\d\d?[:.]\d\d(?![.\d]{4})")
 _TIME_LIKE = re.compile(r"1\d{9}(\d{3}){0,3}(\.\d+)?$|.{0,30}(\d\d?:\d\d|\d+[./-]\d\d?[./-]\d\d)")
 _TIME_NAME = re.compile(r"time(?!zone)|date|stamp|created")
+_NAMES = ("display_name", "displayName", "nickname", "name", "username", "login")
 _KINDS = {
     **dict.fromkeys(("action", "emote", "me"), "action"),
     **dict.fromkeys(("system", "service", "event", "join", "part", "leave", "quit", "topic", "nick"), "system"),
@@ -45,7 +45,7 @@ def _id(value: object) -> str:
 
 def _name(value: object) -> str:
     if isinstance(value, dict):
-        return first_text(value, "display_name", "displayName", "nickname", "name", "username", "login", "id")
+        return first_text(value, *_NAMES, "id")
     return as_text(value).strip()
 
 
@@ -139,14 +139,21 @@ class _RowReader:
         values = row.columns.pick(row.record)
         fields = _fields(values, stored=row.columns.stored)
         draft = Draft(row.where, fields, _name(values["channel"]) if "channel" in values else None)
-        if stamp := _stamp(values):
-            fields["timestamp"] = self._dates.parse(stamp, row.where)
-        elif "timestamp" in values or "date" in values:
-            self._source.report("missing_time", f"{row.where} has no time, and was given that of the message before")
+        if "timestamp" in values or "date" in values:
+            fields["timestamp"] = self._dates.of_record(_stamp(values), row.where)
         elif self._looks:
             self._point_at_times(row)
         if fields.get("in_thread") and not row.columns.stored:
             self._name_thread(draft, labels=row.columns.labels_threads)
+        names = [_name(row.record.get(name)) for name in row.columns.person]
+        names += [first_text(user, key) for key in _NAMES] if isinstance(user := values.get("author"), dict) else []
+        if set(names) - {fields["author"], ""}:
+            self._source.note_person(fields.get("author_id", ""), fields["author"], *names)
+        if "quote" in values:
+            fields["quote"] = as_text(values["quote"]), ""
+        if {"quote", "sender", "sticker"} <= row.columns.keys:  # signal-export
+            fields["text"] = as_text(values.get("text")).rstrip() or _attachments(values.get("attachments"))
+            fields["kind"] = "system" if any(_true(row.record.get(key)) for key in ("deleted", "call")) else "message"
         if fields.get("reply_to") and "actiontype" in row.columns.keys:  # chat-downloader, from Twitch
             hide_reply_name(draft)
         if (decider := as_text(values.get("source"))) in ("correction", "review"):
@@ -183,29 +190,12 @@ def read(source: Source, rows: Callable[[Source], Iterable[TableRow]], *, spread
     def survey() -> Iterator[str]:
         return (_stamp(row.columns.pick(row.record)) for row in rows(source.quiet()))
 
-    reader = _RowReader(source, Dates(source.name, source.options.date_order, survey, spreadsheet=spreadsheet))
+    reader = _RowReader(source, Dates(source, survey, spreadsheet=spreadsheet))
     for row in rows(source):
         try:
             yield reader.draft(row)
         except ValueError as error:
             source.skip(row.where, error)
-
-
-def json_lines(source: Source) -> Iterator[tuple[str, Object]]:
-    for number, line in source.lines():
-        where = f"line {number}"
-        if not line.startswith("{") and _ASIDE.fullmatch(line):
-            continue
-        try:
-            record = parse(line.strip().removesuffix(","), f"{source.name}: {where}")
-        except ValueError as error:
-            reason = error.msg if isinstance(error, json.JSONDecodeError) else error
-            source.skip(where, f"it is not valid JSON ({reason})")
-            continue
-        if isinstance(record, dict):
-            yield where, record
-        else:
-            source.skip(where, "it is not a JSON object")
 
 
 def read_objects(source: Source, records: Callable[[Source], Iterable[tuple[str, Object]]]) -> Iterator[Draft]:

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from ...schema.unicode import normalize
 from ..dates.moments import Dates, edit_time, timed_records
 from ..errors import FormatError, LimitError
-from ..input.documents import JsonDocument, Object, as_object, as_objects, as_text, first_text
+from ..input.documents import JsonDocument, Object, as_list, as_object, as_objects, as_text, first_text
 from ..input.source import Source, stem_of
 from ..record import NOBODY, Draft, Origin, as_attachments
 from ..timeline import Part, Timeline
@@ -44,6 +44,13 @@ def is_export(sources: Sequence[Source]) -> bool:
 
 def _profile_name(profile: object) -> str:
     return first_text(as_object(profile), "display_name", "real_name", "name")
+
+
+def _note(source: Source, user: Object) -> None:
+    profile = as_object(user.get("profile"))
+    names = (first_text(each, key) for each in (profile, user) for key in ("real_name", "display_name", "name"))
+    full_name = f"{first_text(profile, 'first_name')} {first_text(profile, 'last_name')}"
+    source.note_person(first_text(user, "id"), *names, full_name)
 
 
 def _lines(*texts: str) -> str:
@@ -103,14 +110,20 @@ class _Workspace:
         self._bots = {"USLACKBOT", *(first_text(user, "id") for user in users if user.get("is_bot"))} - {""}
         self._channel_names = {first_text(channel, "id"): first_text(channel, "name", "id") for channel in channels}
 
+    def names(self, users: list[object]) -> str:
+        """A direct chat has no name but these."""
+        return ", ".join(sorted(self._names.get(user) or user for user in map(as_text, users)))
+
     def read(self, document: JsonDocument, path: str, part: Part) -> None:
         part.finish = partial(self._finish, part)
-        source, dates, seen = document.source, Dates(), set[str]()
+        source, dates, seen = document.source, Dates(document.source), set[str]()
         for where, record, _, timestamp in timed_records(document, [path], lambda record: first_text(record, "ts")):
+            if profile := as_object(record.get("user_profile")):
+                _note(source, {"id": record.get("user"), "profile": profile})
             drafts = [(self._draft(where, record), timestamp)]
             for reply in as_objects(record.get("slackdump_thread_replies")):
                 draft = self._draft(where, {"thread_ts": record.get("ts"), **reply})
-                drafts.append((draft, dates.of_record(source, draft.fields["id"], f"a reply in {where}")))
+                drafts.append((draft, dates.of_record(draft.fields["id"], f"a reply in {where}")))
             for draft, draft.fields["timestamp"] in drafts:
                 # slackdump gives a reply that was also sent to the channel in both places.
                 if draft.fields["id"] not in seen:
@@ -179,7 +192,10 @@ def _listed(sources: Sequence[Source], names: tuple[str, ...]) -> Iterator[tuple
             with _survivable(source):
                 for entry in JsonDocument(source).objects(""):
                     name = _profile_name(entry.get("profile")) or _profile_name(entry)
-                    yield source.path.parent, {"id": entry.get("id"), "name": name, "is_bot": entry.get("is_bot")}
+                    if names is _USER_FILES and not entry.get("is_bot"):
+                        _note(source, entry)
+                    kept = {"id": entry.get("id"), "name": name, "is_bot": entry.get("is_bot")}
+                    yield source.path.parent, kept | {"members": () if name else entry.get("members")}
 
 
 def read_export(sources: Sequence[Source], timeline: Timeline) -> None:
@@ -187,6 +203,7 @@ def read_export(sources: Sequence[Source], timeline: Timeline) -> None:
     channels = list(_listed(sources, _CHANNEL_FILES))
     workspace = _Workspace([user for _, user in _listed(sources, _USER_FILES)], [channel for _, channel in channels])
     ids = {(folder, _composed(first_text(c, "name", "id"))): first_text(c, "id") for folder, c in channels}
+    direct = {first_text(chat, "id"): workspace.names(as_list(chat["members"])) for _, chat in channels}
     days = [(source, _composed(source.path.parent.name)) for source in sources if _DAY_FILE.fullmatch(source.path.name)]
     several = len({day.path.parent.parent for day, _ in days}) > 1
     for day, name in [pair for pair in days if pair[1] == sources[0].options.channel] or days:
@@ -194,7 +211,7 @@ def read_export(sources: Sequence[Source], timeline: Timeline) -> None:
         origin = Origin("slack", stem_of(folder.name) if several else "", ids.get((folder, name), ""))
         with _survivable(day):
             document = JsonDocument(day)
-            workspace.read(document, "", timeline.part(day, origin, stem_of(name), in_order=False))
+            workspace.read(document, "", timeline.part(day, origin, direct.get(name) or stem_of(name), in_order=False))
             if "" not in document.head:
                 day.skip("the file", "it is not a list of messages")
 

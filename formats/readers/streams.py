@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
+from ...schema.text import strip_irc_formatting
 from ..dates.clock import UNDATED, midnight
 from ..dates.moments import Dates, timed_records
 from ..dates.stamps import parse_stamp
@@ -12,7 +13,6 @@ from ..input.documents import JsonDocument, Object, as_object, as_text, first_te
 from ..input.source import Source
 from ..record import NOBODY, Draft, Origin
 from ..timeline import Timeline
-from .irc import plain
 
 _LINE = re.compile(
     r"(?:[<>] |\[(?P<logged>[^\]]{4,40})\] |(?P<iso>\d[\d:.TZ+ -]{8,34}) )?"
@@ -56,12 +56,12 @@ def _said(command: str, text: str, tags: dict[str, str]) -> dict[str, Any]:
     acts = text.startswith("\x01ACTION ")
     return {
         "kind": "action" if acts else "message",
-        "text": plain(text.removeprefix("\x01ACTION ").removesuffix("\x01")).strip(),
+        "text": strip_irc_formatting(text.removeprefix("\x01ACTION ").removesuffix("\x01")).strip(),
         "reply_to": tags.get("reply-parent-msg-id") or tags.get("+reply") or tags.get("+draft/reply"),
     }
 
 
-def _draft(found: re.Match[str], where: str, dates: Dates) -> Draft:
+def _draft(source: Source, found: re.Match[str], where: str, dates: Dates) -> Draft:
     tags = _tags(found["tags"] or "")
     sent = tags.get("tmi-sent-ts") or tags.get("time") or found["logged"] or found["iso"]
     fields = {
@@ -71,6 +71,8 @@ def _draft(found: re.Match[str], where: str, dates: Dates) -> Draft:
         "timestamp": dates.parse(sent, where) if sent else None,
         **_said(found["command"], found["text"] or "", tags),
     }
+    if tags.get("display-name", "").lower() not in ("", login := tags.get("login") or found["nick"] or ""):
+        source.note_person(tags.get("user-id", ""), tags["display-name"], login)
     draft = Draft(where, fields, found["target"] if (found["target"] or "").startswith("#") else None)
     draft.origin = _TWITCH if "tmi-sent-ts" in tags else _IRC
     if tags.get("reply-parent-msg-id"):
@@ -79,7 +81,7 @@ def _draft(found: re.Match[str], where: str, dates: Dates) -> Draft:
 
 
 def read_raw(source: Source) -> Iterator[Draft]:
-    dates = Dates(source.name, source.options.date_order)
+    dates = Dates(source)
     channel = None
     for number, line in source.lines():
         where, found = f"line {number}", _LINE.fullmatch(line.strip())
@@ -88,7 +90,7 @@ def read_raw(source: Source) -> Iterator[Draft]:
         try:
             if not found or not (found["tags"] or found["nick"]):
                 raise ValueError("it is not an IRC message")
-            draft = _draft(found, where, dates)
+            draft = _draft(source, found, where, dates)
         except ValueError as error:
             source.skip(where, error)
             continue
@@ -113,6 +115,7 @@ def read_comments(document: JsonDocument, path: str, timeline: Timeline) -> None
             "kind": "action" if message.get("is_action") is True else "message",
         }
         part.add(Draft(where, fields))
+        document.source.note_person(*(first_text(commenter, key) for key in ("_id", "display_name", "name")))
     part.name = first_text(document.head, "streamer.name")
     part.origin = Origin("twitch", "", first_text(document.head, "streamer.id"))
 
@@ -125,7 +128,7 @@ def matches_text(line: str) -> bool:
 
 def read_text(source: Source) -> Iterator[Draft]:
     """`time | (badges) *money* Name: text`. A replay gives the time since the stream began, as `1:02:03` or `-0:05`."""
-    dates, start = Dates(source.name, source.options.date_order), None
+    dates, start = Dates(source), None
     for number, line in source.lines():
         where, found = f"line {number}", _TEXT_LINE.fullmatch(line.rstrip())
         if not found:
@@ -138,7 +141,7 @@ def read_text(source: Source) -> Iterator[Draft]:
             start = start or midnight(UNDATED) - min(since, timedelta())
             fields: dict[str, Any] = {"timestamp": start + since}
         else:
-            fields = {"timestamp": dates.of_record(source, found[1], where)}
+            fields = {"timestamp": dates.of_record(found[1], where)}
         if (said := _TEXT_SPEECH.fullmatch(found[2])) and (said[3] or said[1]):
             fields.update(author=said[2], text=said[3] or f"[{said[1]}]")
         else:

@@ -1,16 +1,14 @@
 """Telegram Desktop's export of one chat or a whole account, as `result.json` or as `messages.html`."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections import Counter
+from datetime import UTC, datetime, timedelta
 from functools import partial
-from html.parser import HTMLParser
 
-from ..dates.moments import Dates, edit_time, timed_records
+from ..dates.moments import Dates, edit_time, find_zone, timed_records
 from ..dates.stamps import parse_stamp
-from ..errors import LimitError
-from ..input.documents import JsonDocument, Object, as_list, as_object, as_objects, as_text, first_text
-from ..input.limits import JSON_DEPTH, RECORD_CHARACTERS
+from ..input.documents import JsonDocument, Object, as_list, as_object, as_objects, as_text, dig, first_text
+from ..input.html import Fragment, fragments, words_of
 from ..input.source import Source
 from ..record import NOBODY, Draft, Origin, as_attachments
 from ..timeline import Part, Timeline
@@ -28,6 +26,13 @@ _MEDIA_KINDS = {
     "giveaway_results": "giveaway results",
     "file": "file",
 }
+_MESSAGE_TAG = re.compile(r"""<div\s[^<>]{0,200}?\bid=["']?message-?\d""")
+_SUMMER_ZONES: dict[float, str] = {
+    0: "Europe/London", 1: "Europe/Berlin", 2: "Europe/Kyiv", 10: "Australia/Sydney", 12: "Pacific/Auckland",
+    -5: "America/New_York", -6: "America/Chicago", -7: "America/Denver", -8: "America/Los_Angeles",
+}  # fmt: skip
+"""The offsets at which most places have summer time."""
+_HOUR = timedelta(hours=1)
 
 
 def is_message(record: Object) -> bool:
@@ -91,6 +96,16 @@ def _draft(where: str, record: Object) -> Draft:
     return Draft(where, fields, edited_at=edit_time(record, "edited_unixtime", "edited"))
 
 
+def _note_people(source: Source, record: Object) -> None:
+    contact = dig(record, "contact_information")
+    card = f"{first_text(contact, 'first_name')} {first_text(contact, 'last_name')}" if contact else ""
+    for name in filter(None, (card, first_text(record, "forwarded_from"), *as_list(record.get("members")))):
+        source.note_person("", as_text(name))
+    for part in as_objects(record.get("text")):
+        if part.get("type") == "mention_name":
+            source.note_person(_user(first_text(part, "user_id")), first_text(part, "text"))
+
+
 def _finish(link: str, topics: set[str], draft: Draft) -> None:
     """In a forum, a message that replies to nothing names its topic instead."""
     if draft.fields.get("reply_to") in topics:
@@ -111,6 +126,7 @@ def read(document: JsonDocument, path: str, timeline: Timeline) -> None:
         draft = _draft(where, record)
         draft.fields["timestamp"] = timestamp
         part.add(draft)
+        _note_people(document.source, record)
         if record.get("action") == "topic_created":
             topics.add(draft.fields["id"])
     for head, part, topics in chats:
@@ -124,105 +140,38 @@ def is_page(head: str) -> bool:
     return head.lstrip()[:1] == "<" and "page_body" in head and bool(re.search(r"""class=["']?history""", head))
 
 
-@dataclass
-class _PageMessage:
-    where: str
-    id: str
-    service: bool
-    stamp: str = ""
-    reply_to: str = ""
-    link: str = ""
-    texts: dict[str, list[str]] = field(default_factory=dict)
-
-    def text(self, role: str) -> str:
-        return "".join(self.texts.get(role, ())).strip()
-
-
-class _PageParser(HTMLParser):
-    """Collects the text of each `div` under the role that its classes give it. An inner `div` inherits the role."""
-
-    def __init__(self, name: str) -> None:
-        super().__init__()
-        self._name = name
-        self._roles = [""]
-        self._message = self.header = _PageMessage("", "", True)
-        self._size = 0
-        self.messages: list[_PageMessage] = []
-        """The last may be unfinished."""
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        role = self._roles[-1]
-        if tag == "div":
-            if len(self._roles) > JSON_DEPTH:
-                raise LimitError(f"{self._name}: a page may be nested {JSON_DEPTH} levels deep, and this is deeper")
-            self._roles.append(self._role({key: value or "" for key, value in attrs}, role))
-        elif tag in ("br", "p", "li", "tr", "h1", "h2", "h3", "h4") and role == "text":
-            self._add("\n")
-        elif tag == "a" and role in ("reply_to", "media"):
-            link = dict(attrs).get("href") or ""
-            if role == "media":
-                self._message.link = link
-            elif found := re.search(r"#go_to_message(-?\d+)", link):
-                self._message.reply_to = found[1]
-
-    def _role(self, attributes: dict[str, str], outer: str) -> str:
-        classes = attributes.get("class", "").split()
-        if "message" in classes and attributes.get("id", "").startswith("message"):
-            self._message = _PageMessage(f"line {self.getpos()[0]}", attributes["id"][7:], "service" in classes)
-            self.messages.append(self._message)
-            self._size = 0
-            return "text" if self._message.service else ""
-        if "date" in classes and not self._message.stamp:
-            self._message.stamp = attributes.get("title", "")
-        if "from_name" in classes:
-            return "" if outer == "forwarded" else "from_name"
-        if outer == "media":
-            return "title" if "title" in classes or "question" in classes else outer
-        if "text" in classes or "rich_message" in classes:
-            return "text"
-        if "userpic_wrap" in classes:
-            return ""
-        return (
-            "media" if "media_wrap" in classes else next((c for c in classes if c in ("reply_to", "forwarded")), outer)
-        )
-
-    def handle_endtag(self, tag: str) -> None:
-        if tag == "div" and len(self._roles) > 1:
-            self._roles.pop()
-        elif tag in ("blockquote", "pre") and self._roles[-1] == "text":
-            self._add(" ")
-
-    def handle_data(self, data: str) -> None:
-        if self._roles[-1] in ("text", "from_name", "title"):
-            self._add(re.sub(r"[\r\n]\s*", " ", data))
-
-    def _add(self, text: str) -> None:
-        self._size += len(text)
-        if self._size > RECORD_CHARACTERS:
-            raise LimitError(
-                f"{self._name}: the message at {self._message.where} is over {RECORD_CHARACTERS:,} characters"
-            )
-        self._message.texts.setdefault(self._roles[-1], []).append(text)
+def _page_time(source: Source, dates: Dates, text: str, where: str) -> datetime | None:
+    """A page shows the time on the wall, but names the winter's offset all year."""
+    moment, stamp = dates.of_record(text, where), parse_stamp(text)
+    if not (moment and stamp and stamp.offset is not None and 1970 < moment.year < 9999):
+        return moment
+    zone = find_zone(source.options.timezone or _SUMMER_ZONES.get(stamp.offset / _HOUR))
+    placed = (moment + stamp.offset).replace(tzinfo=zone).astimezone(UTC) if zone else moment
+    if moment - placed != _HOUR:
+        return moment
+    if not source.options.timezone:
+        source.report_once("ambiguous_zone", f"summer time was taken to be as in {zone}; if not, pass --timezone")
+    return placed
 
 
-def _page_messages(source: Source, parser: _PageParser) -> Iterator[_PageMessage]:
-    for block in source.blocks():
-        parser.feed(block)
-        if len(parser.rawdata) > RECORD_CHARACTERS:
-            raise LimitError(f"{source.name}: a tag in it is over {RECORD_CHARACTERS:,} characters long")
-        yield from parser.messages[:-1]
-        del parser.messages[:-1]
-    yield from parser.messages
+def _page_text(source: Source, page: Fragment) -> str:
+    titles = "".join(map(words_of, page.all("title", "question")[:1]))
+    if page.all("media_contact"):
+        source.note_person("", titles)
+        titles = "contact"
+    links = [link.get("href", "") for media in page.all("media_wrap") for link in media.iter("a")]
+    text = page.text("rich_message") or page.text("text")
+    return text or (f"[{titles}]" if titles else as_attachments(links[-1:]))
 
 
 def read_page(source: Source, timeline: Timeline) -> None:
     """A message that follows one by the same person has no name. A notice has no time, and gets the next one's."""
-    folder = source.path.parent.name
-    part = timeline.part(source, Origin("telegram", folder if re.fullmatch(r"chat_\d+", folder) else ""))
-    parser, dates = _PageParser(source.name), Dates(source.name, "dmy")
-    author, timestamp = NOBODY, None
-    topics: set[str] = set()
-    waiting: list[Draft] = []
+    folder = source.path.parent
+    part = timeline.part(source, Origin("telegram", folder.name if re.fullmatch(r"chat_\d+", folder.name) else ""))
+    dates = Dates(source, lambda: (page.attribute("title", "date") for page in fragments(source, _MESSAGE_TAG)))
+    author, timestamp, waiting = NOBODY, None, list[Draft]()
+    topics, spoken = timeline.notes.setdefault(("telegram", folder), (set(), set()))
+    elsewhere = Counter[str]()
 
     def release() -> None:
         for draft in waiting:
@@ -230,19 +179,27 @@ def read_page(source: Source, timeline: Timeline) -> None:
             part.add(draft)
         waiting.clear()
 
-    for message in _page_messages(source, parser):
-        text = message.text("text")
-        if not message.service:
-            author = re.sub(r"\s+via @\w+$", "", message.text("from_name")[:300]) or author
-            title = message.text("title")
-            text = text or (f"[{title}]" if title else as_attachments([message.link]))
-            fields = {"id": message.id, "author": author, "text": text, "kind": "message", "reply_to": message.reply_to}
-            waiting.append(Draft(message.where, fields))
-            timestamp = dates.of_record(source, message.stamp, message.where)
+    for page in fragments(source, _MESSAGE_TAG):
+        if not (key := page.attribute("id", "message")[7:]):
+            part.name = page.text("text")
+        elif not page.all("service"):
+            names = [(name.text or "").strip()[:300] for name in page.all("from_name")]
+            if page.all("forwarded") and names:
+                source.note_person("", names.pop())
+            author = re.sub(r"\s+via @\w+$", "", names[0]) if names else author
+            links = " ".join(link.get("href", "") for each in page.all("reply_to") for link in each.iter("a"))
+            parent = "".join(re.findall(r"#go_to_message(-?\d+)", links)[:1])
+            fields = {"id": key, "author": author, "text": _page_text(source, page), "kind": "message"}
+            waiting.append(Draft(page.where, fields | {"reply_to": parent}))
+            timestamp = _page_time(source, dates, page.attribute("title", "date"), page.where)
             release()
-        elif not (message.id.startswith("-") and parse_stamp(text)):  # which is a day's heading
-            waiting.append(Draft(message.where, {"id": message.id, "author": NOBODY, "text": text, "kind": "system"}))
+            spoken.add(key)
+            elsewhere[parent] += parent not in spoken
+        elif not (parse_stamp(text := page.text("service")) and key.startswith("-")):  # which is a day's heading
+            waiting.append(Draft(page.where, {"id": key, "author": NOBODY, "text": text, "kind": "system"}))
             if " created topic " in text:
-                topics.add(message.id)
+                topics.add(key)
     release()
-    part.name, part.finish = parser.header.text("text"), partial(_finish, "", topics)
+    # The page that created a topic may be missing. What many reply to, and nobody was seen to say, is one.
+    topics.update(key for key, replies in elsewhere.items() if replies > 2)
+    part.finish = partial(_finish, "", topics)

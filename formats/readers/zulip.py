@@ -3,13 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from html import unescape
+from urllib.parse import unquote
 
 from ..dates.moments import edit_time, timed_records
 from ..input.documents import JsonDocument, Object, as_object, as_objects, as_text, first_text
-from ..input.source import Source, stem_of
+from ..input.html import parse_html, words_of
+from ..input.source import Source
 from ..record import NOBODY, Draft, Origin
-from ..timeline import Part, Timeline
+from ..timeline import Timeline
 
 MESSAGES = "zerver_message"
 
@@ -17,6 +18,7 @@ _USERS = ("zerver_userprofile", "zerver_userprofile_crossrealm", "zerver_userpro
 _MESSAGE_FILE = re.compile(r"messages-\d+\.json")
 _MENTION = re.compile(r"@(_?)\*\*([^*|\n]{0,100})(?:\|(\d+))?\*\*")
 _HTML_MENTION = re.compile(r'class="user-mention"[^<>]{0,200}data-user-id="(\d+)"')
+_HTML = re.compile(r"\s*<(?:p|blockquote|div|[uo]l|pre|h[1-6r]|table)\b")
 _NO_TOPIC = ("", "(no topic)", "general chat", "\x07")
 _PERSON, _STREAM = "1", "2"  # a recipient's type
 
@@ -48,6 +50,8 @@ class _Realm:
             if table in _USERS:
                 is_bot = row.get("is_bot") is True or table.endswith("crossrealm")
                 self.users[key] = first_text(row, "full_name") or first_text(row, "email").partition("@")[0], is_bot
+                if not is_bot:
+                    source.note_person(key, self.users[key][0])
             elif table == "zerver_realm":
                 self.name = first_text(row, "string_id", "name")
             elif table == "zerver_stream":
@@ -72,16 +76,16 @@ class _Realm:
         return name or first_text(record, "recipient_name") or f"channel {recipient}"
 
 
-def _from_html(html: str) -> str:
-    text = re.sub(r"<[^<>]*>", "", re.sub(r"<br/?>\n?", "\n", html))
-    return re.sub(r"\n{3,}", "\n\n", unescape(text)).strip()
+def _decoded(name: str) -> str:
+    """zulip-archive writes a byte as `.2E`."""
+    return unquote(name.replace(".", "%")) if re.fullmatch(r"(?:[\w~-]|\.[0-9A-F]{2})+", name) else name
 
 
 def _draft(where: str, record: Object, realm: _Realm) -> Draft:
     sender, text = first_text(record, "sender_id", "sender"), as_text(record.get("content"))
     name, is_bot = realm.user(sender)
-    if first_text(record, "content_type") == "text/html" or ("sender" not in record and text.startswith("<p>")):
-        mentions, text = _HTML_MENTION.findall(text), _from_html(text)
+    if first_text(record, "content_type") == "text/html" or ("sender" not in record and _HTML.match(text)):
+        mentions, text = _HTML_MENTION.findall(text), words_of(parse_html(text))
     else:
         mentions = [key or written for silent, written, key in _MENTION.findall(text) if not silent]
         text = _MENTION.sub(lambda found: f"@{found[2] or realm.user(found[3] or '')[0]}", text)
@@ -100,22 +104,22 @@ def _draft(where: str, record: Object, realm: _Realm) -> Draft:
 def read(document: JsonDocument, path: str, timeline: Timeline, realm: _Realm | None = None) -> None:
     """A topic is a native thread. zulip-archive gives the stream and the topic only as a folder's and a file's name."""
     source, realm = document.source, realm or _Realm()
-    parts: dict[str, Part] = {}
+    stream = _decoded(re.sub(r"^\d+-", "", source.path.parent.name))
     for where, record, _, timestamp in timed_records(
         document, [path], lambda r: first_text(r, "date_sent", "timestamp", "pub_date")
     ):
         draft, name = _draft(where, record, realm), realm.channel(record)
-        topic = first_text(record, "subject") if name or "subject" in record else stem_of(source.name)
+        topic = (
+            first_text(record, "subject")
+            if name or "subject" in record
+            else _decoded(source.path.name.removesuffix(".json"))
+        )
         topic = topic.removeprefix("✔ ")  # the mark of a resolved topic
         draft.fields["timestamp"] = timestamp
         if topic not in _NO_TOPIC:
             draft.topic = topic.casefold()
             draft.fields.update(new_thread=True, metadata={"topic": topic})
-        if name not in parts:
-            parts[name] = timeline.part(
-                source, Origin("zulip", realm.name), name or source.path.parent.name, in_order=False
-            )
-        parts[name].add(draft)
+        timeline.part_of(source, Origin("zulip", realm.name), name or stream).add(draft)
 
 
 def read_export(sources: Sequence[Source], timeline: Timeline) -> None:

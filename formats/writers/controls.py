@@ -10,13 +10,13 @@ def _picture(found: re.Match[str]) -> str:
     return chr(0x2400 + code) if code < 0x20 else "\ufffd"
 
 
-def harmless(text: str) -> str:
+def escape_controls(text: str) -> str:
     """Line breaks and tabs stay."""
     return _CONTROLS.sub(_picture, text.replace("\r\n", "\n"))
 
 
 def one_line(text: str) -> str:
-    return " ".join(harmless(text).split())
+    return " ".join(escape_controls(text).split())
 
 
 def escaped(json_text: str) -> str:

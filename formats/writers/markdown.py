@@ -7,7 +7,7 @@ from typing import TextIO
 from urllib.parse import quote
 
 from ...schema import StoredMessage, Thread
-from .controls import harmless, one_line
+from .controls import escape_controls, one_line
 from .conversations import Conversation, is_doubtful
 from .wording import NO_TEXT, facts, possibly_answered, when
 
@@ -23,7 +23,7 @@ def _item(message: StoredMessage, note: str = "") -> str:
     time = when(message.timestamp)
     if message.url and message.url.startswith(("https://", "http://")):
         time = f"[{time}]({quote(message.url, safe=':/?#@!$&+,;=%')})"
-    lines = [literal(line) for line in harmless(message.text).split("\n") if line.strip()] or [NO_TEXT]
+    lines = [literal(line) for line in escape_controls(message.text).split("\n") if line.strip()] or [NO_TEXT]
     note = f" *({note})*" if note else ""
     return f"- {time} **{literal(message.author) or '?'}**{note}: " + "  \n  ".join(lines) + "\n"
 

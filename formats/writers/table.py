@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TextIO
 
-from .controls import harmless
+from .controls import escape_controls
 
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|[\s\x00]*[=+\-@＝＋－＠])")
 
@@ -31,5 +31,5 @@ def write_table(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], out: 
     # Quoting every cell keeps a spreadsheet that splits on semicolons from finding a formula inside one.
     writer = csv.writer(out, quoting=csv.QUOTE_ALL)
     out.write(",".join(columns) + "\r\n")
-    shown = harmless if out.isatty() else str
+    shown = escape_controls if out.isatty() else str
     writer.writerows([shown(_cell(row[column])) for column in columns] for row in rows)

@@ -10,7 +10,7 @@ from typing import TextIO
 from rich.cells import cell_len
 
 from ...schema import StoredMessage, Thread
-from .controls import harmless, one_line
+from .controls import escape_controls, one_line
 from .conversations import Conversation, is_doubtful
 from .wording import NO_TEXT, clock, count, day, facts, possibly_answered, when
 
@@ -33,7 +33,7 @@ class _Screen:
         self.out.write(line.rstrip() + "\n")
 
     def wrap(self, text: str, indent: int) -> list[str]:
-        lines = harmless(text).expandtabs(4).split("\n")
+        lines = escape_controls(text).expandtabs(4).split("\n")
         if self._width is None:
             return lines
         room = max(20, self._width - indent)

@@ -5,7 +5,9 @@ import io
 import json
 import zipfile
 from datetime import UTC, datetime
+from pathlib import Path
 
+CASES = Path(__file__).with_name("cases")
 CHAT = [
     (datetime(2024, 3, 14, 9, 5, tzinfo=UTC), "ana", "wifi died after the update, any idea?"),
     (datetime(2024, 3, 14, 12, 6, tzinfo=UTC), "José", "ana: which card is it? ça dépend"),

@@ -1,11 +1,13 @@
 from datetime import UTC, datetime
 
 import pytest
+from babel.dates import format_date, format_time
 
 from tests.formats.samples import table
 from unbraid.formats import FormatError
 
 EVENING = datetime(2024, 3, 14, 21, 5, tzinfo=UTC)
+LANGUAGES = "ar cs da de el es fi fr he hi hu it ja ko lt pl pt ru th tr uk vi zh zh_TW"
 
 
 def times(reader, *stamps, **options):
@@ -21,6 +23,8 @@ def times(reader, *stamps, **options):
         *("14/03/2024 21:05", "3/14/24 9:05:00 PM", "14.03.2024, 21:05", "14-03-2024 21.05", "14-Mar-24 09:05 PM"),
         *("14 March 2024 21:05", "Thursday, March 14th, 2024 at 9:05 PM", "Thu Mar 14 21:05:00 2024"),
         *("Thu, 14 Mar 2024 22:05:00 +0100", "14. März 2024 21:05", "2024年3月14日 21:05"),
+        *("Thu Mar 14 2024 22:05:00 GMT+0100 (Central European Time)", "Thu Mar 14 21:05:00 +0000 2024"),
+        *("2024-03-14 15:05:00 -0600 CST", "2024-03-15 06:05 JST", "14-MAR-24 21:05"),
         *("1710450300", "1710450300.0", "1710450300000", "1710450300000000", "1.7104503E+09", "45365.8784722"),
     ],
 )
@@ -55,6 +59,8 @@ def test_twelve_am_is_midnight_and_twelve_pm_is_noon(reader):
         (["01/02/2024", "05/02/2024", "02/03/2024"], 2),
         (["01.02.2024"], 2),
         (["05/05/2024"], 5),
+        (["Thu, 01/02/2024"], 2),
+        (["Tue, 01/02/2024"], 1),
     ],
 )
 def test_the_whole_file_settles_the_order_of_day_and_month(reader, stamps, month):
@@ -69,9 +75,37 @@ def test_an_ambiguous_date_names_the_flag_that_settles_it(reader, content):
     assert days == ["2024-02-01", "2024-01-02", "2001-02-24"]
 
 
-def test_a_date_that_cannot_be_is_reported(reader):
-    assert len(times(reader, "14/03/2024", "31/31/2024", "yesterday", "2024-02-30 10:00")) == 1
-    assert [warning.split(" was")[0] for warning in reader.warnings] == [f"chat: line {n}" for n in (3, 4, 5)]
+@pytest.mark.parametrize("language", LANGUAGES.split())
+def test_a_long_date_is_read_in_any_language(reader, language):
+    moments = [datetime(2024, month, 2 * month, 2 * month - 2, 5, 7, tzinfo=UTC) for month in range(1, 13)]
+    stamps = [f"{format_date(m, 'full', language)} {format_time(m, 'long', locale=language)}" for m in moments]
+    assert times(reader, *stamps) == moments
+
+
+def test_a_date_that_cannot_be_read_is_reported_and_never_1970(reader):
+    assert times(reader, "yesterday", "14/03/2024 21:05", "31/31/2024", "2024-02-30 10:00") == [EVENING] * 4
+    assert [warning.split(" was")[0] for warning in reader.warnings] == [f"chat: line {n}" for n in (2, 4, 5)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "time,author,text\nyesterday,a,b\n",
+        '{"messages": [{"creator": {"name": "a"}, "created_date": "14 Brumaire 2024", "text": "b"}]}',
+        "[LINE] Chat history in Trip\n\nR6/03/14\n09:15\tAna\thi\n",
+        "--- Log opened 14 Brumaire 2024\n09:15 <a> b\n",
+    ],
+)
+def test_a_file_with_no_readable_date_is_refused(reader, content):
+    with pytest.raises(FormatError) as refusal:
+        reader.records(content)
+    assert refusal.value.code == "unreadable_dates"
+
+
+def test_an_ambiguous_zone_keeps_its_message_and_asks_for_the_flag(reader):
+    assert [time.hour for time in times(reader, "2024-03-14 16:05 CST", "3/14/2024 4:05 PM IST")] == [16, 16]
+    assert ["CST" in warning and "--timezone" in warning for warning in reader.warnings] == [True]
+    assert (times(reader, "2024-03-15 05:05 CST", timezone="Asia/Shanghai"), reader.warnings) == ([EVENING], [])
 
 
 def test_the_date_and_the_time_may_have_a_column_each(reader):

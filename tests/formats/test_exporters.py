@@ -3,15 +3,13 @@
 import io
 import json
 import tarfile
-from pathlib import Path
 
 import pytest
 
 from tests.formats import samples
-from tests.formats.samples import discord_message, document, json_lines, slack_message, telegram_message, zipped
-from unbraid.formats.input import documents
+from tests.formats.samples import CASES, discord_message, document, json_lines, slack_message, telegram_message, zipped
+from unbraid.formats import FormatError
 
-CASES = Path(__file__).with_name("cases")
 EXPECTED = json.loads((CASES / "expected.json").read_text(encoding="utf-8"))
 
 
@@ -24,17 +22,20 @@ def at(minute):
 
 
 @pytest.mark.parametrize("name", EXPECTED)
-def test_an_exporters_file_gives_its_messages(reader, monkeypatch, name):
+def test_an_exporters_file_gives_its_messages(reader, name):
     expected, records = EXPECTED[name], reader.path(CASES / name)
     spoken = [record.message for record in records if record.message.kind != "system"]
-    assert ([message.author for message in spoken], len(spoken)) == (expected["authors"], expected["count"])
-    assert spoken[0].timestamp.isoformat() == expected["first_timestamp"]
-    assert all(any(words in message.text for message in spoken) for words in expected.get("contains", ()))
-    assert {m.id: m.reply_to or m.in_thread for m in spoken if m.reply_to or m.in_thread} == expected.get("replies", {})
+    assert [message.author for message in spoken] == expected["authors"]
+    assert expected.get("first_timestamp") in (None, spoken[0].timestamp.isoformat())
+    texts = "\0".join(message.text for message in spoken)
+    assert [words for words in expected.get("contains", ()) if words not in texts] == []
+    assert [words for words in expected.get("lacks", ()) if words in texts] == []
+    replies = {spoken[int(place)].id: spoken[to].id for place, to in expected.get("reply_positions", {}).items()}
+    replies |= {key: parent for key, parent in expected.get("replies", {}).items() if parent}
+    assert {m.id: m.reply_to or m.in_thread for m in spoken if m.reply_to or m.in_thread} == replies
     assert sorted({record.channel for record in records}) == expected.get("channels", [records[0].channel])
+    assert sorted({m.metadata["topic"] for m in spoken if m.metadata}) == expected.get("topics", [])
     assert reader.warnings == []
-    monkeypatch.setattr(documents, "SMALL", 0)
-    assert reader.path(CASES / name) == records
 
 
 def section(*elements):
@@ -253,6 +254,103 @@ def test_telegrams_pages_are_one_chat(reader):
         ("4", "2024-03-04 09:04", "Bo", "[a.pdf]", "2"),
     ]
     assert ({record.channel for record in records}, reader.warnings) == ({"Trip"}, [])
+
+
+@pytest.mark.parametrize(
+    ("stamp", "zone", "hour", "warnings"),
+    [
+        ("04.07.2024 10:01:00 UTC+01:00", None, 8, 1),
+        ("04.07.2024 10:01:00 UTC+01:00", "Europe/Paris", 8, 0),
+        ("04.07.2024 10:01:00 UTC+01:00", "Africa/Lagos", 9, 0),
+        ("04.07.2024 10:01:00 UTC+03:00", None, 7, 0),
+    ],
+)
+def test_a_telegram_page_names_the_winters_offset_in_summer(reader, stamp, zone, hour, warnings):
+    page = telegram_page(bubble(1, "Ana", '<div class="text">hi</div>')).replace("04.03.2024 10:01:00 UTC+01:00", stamp)
+    assert reader.messages(page, timezone=zone)[0].timestamp.hour == hour
+    assert ["--timezone" in warning for warning in reader.warnings] == [True] * warnings
+
+
+def test_a_forums_later_page_alone_does_not_collapse(reader):
+    inner = '<div class="reply_to"><a href="messages.html#go_to_message1">this</a></div><div class="text">hi</div>'
+    page = telegram_page(*(bubble(number, "Ana", inner) for number in (5, 6, 7)))
+    assert [message.reply_to for message in reader.messages(page)] == [None] * 3
+
+
+def test_discords_page_has_notices_files_emoji_and_exact_times(reader):
+    def message(number, inner):
+        snowflake = 1217762898739200000 + (number << 22)
+        return f"<div class=chatlog__message-container data-message-id={snowflake}>{inner}</div>"
+
+    page = "<!doctype html><style>.chatlog__x{}</style>" + "".join(
+        message(number, inner)
+        for number, inner in enumerate(
+            [
+                "<span class=chatlog__system-notification-author title=bo_1 data-user-id=2>Bo</span>"
+                "<span class=chatlog__system-notification-content><span>joined the server.</span></span>",
+                "<span class=chatlog__author data-user-id=1>Ana</span><span class=chatlog__author-tag>BOT</span>"
+                '<div class="chatlog__content"><span class=chatlog__markdown-mention title=bo_1>@Bo</span> a &lt; b\n'
+                "c <img class=chatlog__emoji alt=👍></div><div class=chatlog__reactions><img alt=🎉>2</div>",
+                '<div class=chatlog__attachment><a href="https://example.org/bed.png?x=1"><img alt=Image></a></div>',
+            ]
+        )
+    )
+    assert [(m.timestamp.microsecond, m.author, m.kind, m.bot, m.text, m.mentions) for m in reader.messages(page)] == [
+        (0, "Bo", "system", False, "joined the server.", []),
+        (1000, "Ana", "message", True, "@Bo a < b\nc 👍", ["Bo"]),
+        (2000, "Ana", "message", True, "[bed.png]", []),
+    ]
+
+
+def test_pages_of_discords_api_are_one_channel_as_lists_or_as_lines(reader):
+    records = json.loads((CASES / "discord-api.json").read_bytes())
+    pages = reader.records(zipped({"1.json": records[:3], "2.jsonl": json_lines(*records[2:])}))
+    assert [record.message for record in pages] == [
+        record.message for record in reader.path(CASES / "discord-api.json")
+    ]
+    assert len({record.channel for record in pages}) == 1
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        zipped({"messages/c1180014162739200000/channel.json": {"id": "1"}, "account/user.json": {"id": "2"}}),
+        document([{"ID": 1, "Timestamp": "2024-03-14 09:15:00", "Contents": "hi", "Attachments": ""}]),
+        "ID,Timestamp,Contents,Attachments\n1,2024-03-14 09:15:00,hi,\n",
+    ],
+    ids=["zip", "json", "csv"],
+)
+def test_discords_data_package_is_refused_with_what_to_use_instead(reader, content):
+    with pytest.raises(FormatError, match=r"only your own messages.*DiscordChatExporter"):
+        reader.records(content)
+
+
+def test_a_teams_chat_has_quoted_replies_split_mentions_and_events(reader):
+    def said(number, content, **more):
+        sender = {"user": {"id": "u1", "displayName": "Ana Silva"}}
+        fields = {"id": str(number), "createdDateTime": at(number), "chatId": "19:a", "from": sender}
+        return fields | {"body": {"contentType": "html", "content": content}} | more
+
+    mentions = [{"id": number, "mentioned": {"user": {"id": "u2", "displayName": "Bo"}}} for number in (0, 1)]
+    quote = [{"id": "1", "contentType": "messageReference"}]
+    event = {"from": None, "eventDetail": {"@odata.type": "#microsoft.graph.membersAddedEventMessageDetail"}}
+    value = [
+        said(3, "<systemEventMessage/>", **event),
+        said(2, '<attachment id="1"></attachment><p>one</p><p>two <emoji alt="🙂"></emoji></p>', attachments=quote),
+        said(1, '<at id="0">Bo</at>&nbsp;<at id="1">Li</at> look', mentions=mentions),
+    ]
+    assert [(m.text, m.kind, m.reply_to, m.mentions) for m in reader.messages(document({"value": value}))] == [
+        ("@Bo Li look", "message", None, ["u2"]),
+        ("one\ntwo 🙂", "message", "1", []),
+        ("members added", "system", None, []),
+    ]
+
+
+def test_a_slack_direct_chat_is_named_after_its_people(reader):
+    files = {"dms.json": [{"id": "D1", "members": ["U2", "U1"]}], "D1/2024-03-14.json": [slack_message("1.0")]}
+    export = zipped(samples.slack_export(files | {"help/2024-03-14.json": [slack_message("2.0")]}))
+    assert [record.channel for record in reader.records(export)] == ["Bo Li, ana", "help"]
+    assert [record.origin.key for record in reader.records(export, channel="D1")] == ["slack:D1"]
 
 
 def test_a_long_run_of_spaces_in_a_page_is_kept(reader):

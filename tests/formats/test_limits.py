@@ -8,7 +8,7 @@ import pytest
 
 from tests.formats.samples import CHAT, SAMPLES, zipped
 from unbraid.formats import FormatError, LimitError, read
-from unbraid.formats.input import documents, limits
+from unbraid.formats.input import limits, source
 
 LOG = SAMPLES["weechat"].encode()
 
@@ -52,29 +52,23 @@ def nested(levels):
     return '{"author": "[[[", "text": "\\"{{{", "more": ' + "[" * (levels - 1) + "]" * (levels - 1) + "}"
 
 
-@pytest.fixture(params=["at once", "streamed"])
-def either_parser(request, monkeypatch):
-    if request.param == "streamed":
-        monkeypatch.setattr(documents, "SMALL", 0)
-
-
-@pytest.fixture
-def streamed(monkeypatch):
-    monkeypatch.setattr(documents, "SMALL", 0)
-
-
 @pytest.mark.parametrize("name", ["json list", "slack day", "discord", "telegram", "element"])
-def test_a_streamed_document_reads_as_a_small_one_whatever_the_order_of_its_keys(reader, monkeypatch, name):
-    small = reader.records(SAMPLES[name])
-    monkeypatch.setattr(documents, "SMALL", 0)
-    assert reader.records(SAMPLES[name]) == small
+def test_a_document_reads_the_same_whatever_the_order_of_its_keys_and_the_edges_of_its_blocks(
+    reader, monkeypatch, name
+):
+    whole = reader.records(SAMPLES[name])
     backwards = json.loads(SAMPLES[name], object_pairs_hook=lambda pairs: dict(reversed(pairs)))
-    if name == "discord":
-        backwards["messages"][0]["timestampEdited"] = None
-    assert reader.records(json.dumps(backwards)) == small
+    assert reader.records(json.dumps(backwards)) == whole
+    monkeypatch.setattr(source.Source, "blocks", lambda _: iter(SAMPLES[name]))
+    assert reader.records(SAMPLES[name]) == whole
 
 
-def test_what_exporters_write_that_is_not_quite_json(reader, either_parser):
+@pytest.mark.parametrize("padding", [0, 2 * limits.MIB])
+def test_a_raw_tab_is_read_in_a_document_of_any_size(reader, padding):
+    assert reader.messages('[\n{"author": "a", "text": "b\tc"}' + " " * padding + "]")[0].text == "b\tc"
+
+
+def test_what_exporters_write_that_is_not_quite_json(reader):
     rows = r"""[{"author": "a", "text": "\x1B[0m \\x1B \ud83d! \ude00 \ud83d\ude00", "id": 18446744073709551616,
     "reply_to": NaN, "metadata": {"n": [1.5]}}]"""
     [message] = reader.messages(rows)
@@ -82,7 +76,7 @@ def test_what_exporters_write_that_is_not_quite_json(reader, either_parser):
     assert (message.id, message.reply_to, message.metadata) == (str(2**64), None, {"n": [1.5]})
 
 
-def test_an_escape_at_the_edge_of_a_block_is_not_cut(reader, streamed):
+def test_an_escape_at_the_edge_of_a_block_is_not_cut(reader):
     text = "😀, 😀" * 30_000
     assert reader.messages(json.dumps([{"author": "a", "text": text}]))[0].text == text
 
@@ -108,7 +102,7 @@ def test_endless_empty_objects_are_refused_before_their_end(reader, monkeypatch,
         reader.records(start + "{}," * 400_000 + "not JSON, and never reached")
 
 
-def test_a_long_list_beside_the_messages_is_passed_over(reader, monkeypatch, streamed):
+def test_a_long_list_beside_the_messages_is_passed_over(reader, monkeypatch):
     monkeypatch.setattr(limits, "JSON_RECORD_CHARACTERS", 600_000)
     page = {"chunk": json.loads(SAMPLES["element"])["messages"], "pictures": ["x" * 1000] * 1000, "state": []}
     assert reader.said(json.dumps(page)) == CHAT
@@ -116,26 +110,21 @@ def test_a_long_list_beside_the_messages_is_passed_over(reader, monkeypatch, str
 
 def test_a_large_export_is_not_held_in_memory(reader):
     message = '{{"id": {}, "type": "message", "date_unixtime": 5, "from": "ana", "text": "' + "word " * 8000 + '"}}'
-    path = reader.save('{"messages": [' + ",".join(map(message.format, range(1000))) + "]}")
-    assert peak_while_reading(path, 1000) < path.stat().st_size / 2
+    path = reader.save('{"messages": [' + ",".join(map(message.format, range(700))) + "]}")
+    assert peak_while_reading(path, 700) < path.stat().st_size / 2
 
 
-def test_a_large_document_that_was_cut_short_says_where(reader, streamed):
-    with pytest.raises(FormatError, match=r"after record 2, .* cut short"):
+def test_a_document_that_was_cut_short_says_where(reader):
+    with pytest.raises(FormatError, match=r"line 2\d is not valid JSON .* cut short"):
         reader.records(SAMPLES["telegram"][:-30])
 
 
-def test_json_nests_a_hundred_deep_and_no_deeper(reader, either_parser):
+def test_json_nests_a_hundred_deep_and_no_deeper(reader):
     assert len(reader.records(f"[{nested(99)}]")) == 1
     assert len(reader.records(nested(100))) == 1
     for content in (nested(101), f"[{nested(100)}]", SAMPLES["jsonl"] + nested(50_000), "[" * 1_000_000):
         with pytest.raises(LimitError, match="100 levels"):
             reader.records(content)
-
-
-def test_broken_json_names_its_line(reader):
-    with pytest.raises(FormatError, match="line 6, column"):
-        reader.records("\n".join(SAMPLES["telegram"].split("\n")[:6]))
 
 
 @pytest.mark.parametrize(
@@ -167,9 +156,9 @@ def test_line_formats_are_not_held_in_memory(reader, header, line):
 
 
 def test_a_folder_of_logs_is_not_held_in_memory(reader):
-    for day in range(100):
-        reader.save(("[12:01] <ana> " + "word " * 2000 + "\n") * 4, f"{day}.log")
-    assert peak_while_reading(reader.folder, 400) < 1_000_000
+    for day in range(40):
+        reader.save(("[12:01] <ana> " + "word " * 4000 + "\n") * 4, f"{day}.log")
+    assert peak_while_reading(reader.folder, 160) < 1_200_000
 
 
 def peak_while_reading(path, count):

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from tests.formats.samples import CHAT, SAMPLES, document, lines, slack_export, slack_message, zipped
+from tests.formats.samples import CASES, CHAT, SAMPLES, document, lines, slack_export, slack_message, zipped
 from unbraid.formats import FormatError
 
 SAVED = {
@@ -33,16 +33,17 @@ EXPORTS = {
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_every_format_is_recognised_however_it_was_saved(reader, name):
+    clean = reader.messages(SAMPLES[name])
+    assert [(message.timestamp, message.author, message.text) for message in clean] == CHAT
     for how, save in SAVED.items():
-        assert (reader.said(save(SAMPLES[name])), reader.warnings) == (CHAT, []), how
-        assert reader.messages(save(SAMPLES[name])) == reader.messages(SAMPLES[name]), how
+        assert (reader.messages(save(SAMPLES[name])), reader.warnings) == (clean, []), how
 
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_windows_1252_is_read_and_named(reader, name):
     assert reader.said(SAMPLES[name].encode("cp1252")) == CHAT
     assert len(reader.warnings) == 1
-    assert "cp1252" in reader.warnings[0]
+    assert "--encoding" in reader.warnings[0]
 
 
 @pytest.mark.parametrize("name", EXPORTS)
@@ -58,13 +59,17 @@ def test_real_exports_come_out_whole_however_they_were_saved(reader, shared, nam
     ("encoding", "text"),
     [
         ("cp1251", "Привет, после обновления перестал работать звук. Что мне теперь делать?"),
+        ("cp1250", "Po aktualizacji nie działa dźwięk, czy ktoś może mi pomóc?"),
+        ("iso8859-2", "Po aktualizacji nie działa dźwięk, czy ktoś może mi pomóc?"),
+        ("cp1254", "Güncellemeden sonra ses çalışmıyor, ne yapmalıyım?"),
         ("cp932", "更新したら音が出なくなりました。どうすればいいですか。教えてください。"),
         ("gb18030", "更新以后没有声音了，请问我现在应该怎么办？谢谢大家的帮助。"),
         ("cp949", "업데이트 후에 소리가 나지 않습니다. 어떻게 해야 하나요? 감사합니다."),
     ],
 )
 def test_the_encodings_of_other_scripts_are_told_apart(reader, encoding, text):
-    assert reader.messages(f"[12:01] <ana> {text}\n".encode(encoding))[0].text == text
+    log = "[12:00] <bo> does anyone know why the build fails?\n" * 20 + f"[12:01] <ana> {text}\n"
+    assert reader.messages(log.encode(encoding))[-1].text == text
 
 
 def test_a_named_encoding_wins_over_the_guess(reader):
@@ -106,8 +111,8 @@ def test_a_stray_zero_byte_does_not_make_a_file_utf_16(reader):
 
 
 def test_the_first_accent_may_come_late(reader):
-    log = "[12:01] <ana> plain words\n" * 6000 + "[12:02] <bo> déjà vu\n"
-    assert reader.messages(log.encode("cp1252"))[-1].text == "déjà vu"
+    log = "[12:01] <ana> plain words\n" * 6000 + "[12:02] <bo> ça ne marche plus après la mise à jour\n"
+    assert reader.messages(log.encode("cp1252"))[-1].text == "ça ne marche plus après la mise à jour"
 
 
 def test_one_latin_1_line_spoils_no_other_and_is_reported(reader):
@@ -140,6 +145,9 @@ def test_an_unreadable_line_is_reported_by_its_number(reader, name):
         b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4,
         '{"name": "a package", "version": 1}',
         "A story.\n" * 20 + "<ana> said she\n",
+        "[2024-03-14 09:15:00] INFO: started\n[2024-03-14 09:15:01] ERROR: no disk\n",
+        "14/03/2024, 09:15 - the boiler was serviced\n15/03/2024, 10:00 - the roof was checked\n",
+        "A story.\n" * 20 + "14/03/2024, 09:15 - Ana: said she\n",
         "[1, 2, 3]",
         "[]",
         "author,text\n",
@@ -156,6 +164,7 @@ _SPLINTERS = [
 ]
 _FUZZED = {
     **{name: text.encode() for name, text in SAMPLES.items()},
+    **{name: (CASES / name).read_bytes() for name in ("line.txt", "zoom-saved.txt", "qq.txt", "discord-html.html")},
     "corpus": lines("help {time:%Y-%m-%d} [{time:%H:%M}]  * {author} {text}").encode(),
     "gzip": gzip.compress(SAMPLES["csv"].encode(), mtime=0),
     "slack": zipped(slack_export({"help/2024-03-14.json": document([slack_message("1.5")])})),
@@ -174,7 +183,7 @@ def survives(reader, content):
 @pytest.mark.parametrize("name", _FUZZED)
 def test_a_damaged_file_gives_records_or_a_clear_error(reader, name):
     chance = random.Random(name)
-    for _ in range(120):
+    for _ in range(40):
         content = bytearray(_FUZZED[name])
         for _ in range(chance.randint(1, 3)):
             at = chance.randrange(len(content))

@@ -1,0 +1,238 @@
+"""How each program lays out its text export.
+
+A pattern matches a whole line, and its groups say what the line is. With `stamp` it starts a message, or a notice if
+it has no `author`. With `text` alone it is a notice that has no time. `day` dates the lines below, `channel` and
+`server` name the chat, and a line with no group is passed over. A line that matches nothing continues the one above.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ..dates.stamps import visible
+from ..record import NOBODY, as_attachments
+from . import discord
+
+Fields = dict[str, Any]
+
+
+class Layout(NamedTuple):
+    platform: str
+    lines: tuple[re.Pattern[str], ...]
+    finish: Callable[[Fields, Fields], None] = lambda fields, parts: None
+    """Takes the program's own marks out of a message. It is also given the groups of the first line."""
+    sign: re.Pattern[str] | None = None
+    """What the start of the file must hold, where the lines alone could be another program's."""
+    after_gap: tuple[re.Pattern[str], ...] = ()
+    """These count only after an empty line."""
+    preamble: tuple[re.Pattern[str], ...] = ()
+    """These count only before the first message. The other lines there are passed over."""
+    dated: bool = True
+    """Each stamp has a date."""
+    names_days: bool = False
+
+
+def _patterns(*patterns: str) -> tuple[re.Pattern[str], ...]:
+    return tuple(re.compile(pattern, re.S) for pattern in patterns)
+
+
+def _take(fields: Fields, pattern: re.Pattern[str]) -> re.Match[str] | None:
+    """Cuts it out of the text."""
+    if found := pattern.search(fields["text"]):
+        fields["text"] = fields["text"][: found.start()] + fields["text"][found.end() :]
+    return found
+
+
+_LEAD = r"[\s\u200e\u200f\u202a-\u202e\ufeff]*+"
+_NOT_IRC = r"(?!<[^<>]+>|#\w+ \w+: |[*→←⇐—]+ |@\S+=|-[!-]|<--)"
+# Notices are in the phone's language, so they are told by their shape: `Ana changed the subject to "to do: this"`.
+_SAID = r"""(?:(?![^"“”„«»「:]{0,100}\s["“„«「][^"“”«»」:]{0,100}:)(?P<author>.{1,100}?):(?:[ \xa0]|$))?(?P<text>.*)"""
+_MARK = "\u200e"
+_MENTION = re.compile("@\u2068~?\\s?([^\u2068\u2069]{1,100})\u2069")
+_SENT_THING = re.compile(r"https?://|^<.*>|omitted$|\n")
+_EDITED = re.compile(
+    r"(?<=\S)\s?\u200e<[^<>:\n]{4,50}>\Z|\s<[^<>:\n]{0,30}(?:was edited|edit[óa]d?[oa]?\b|bearbeitet|modifi[éc]|bewerkt"
+    r"|измен|редаг|düzenlendi|diedit|edytowan|redigera?[dte]|muokat|upraven|szerkeszt|編集|编辑|編輯|수정|تعديل|נערכה"
+    r"|एडिट|แก้ไข|chỉnh sửa|επεξεργ)[^<>:\n]{0,30}>\Z",
+    re.I,
+)
+
+
+def _whatsapp(fields: Fields, parts: Fields) -> None:
+    text = fields["text"]
+    if text.endswith(">") and _take(fields, _EDITED):
+        text = fields["text"]
+    # iOS marks the text of whatever it wrote itself, and also the start of the line if that stands for an attachment.
+    elif text.startswith(_MARK) and _MARK not in parts.get("lead", _MARK) and not _SENT_THING.search(visible(text)):
+        fields["kind"] = "system"
+    fields["author"] = fields["author"].removeprefix("~ ")
+    fields["mentions"] = _MENTION.findall(text)
+    fields["text"] = visible(text) if fields["author"] == NOBODY else re.sub("[\u200e\u2068\u2069]", "", text)
+
+
+_ELEMENT_REPLY = re.compile(r'\A<@(?P<author>[^\s:]+):[^\s>]+(?: "(?P<quote>.{0,40}?)")?> ')
+_ELEMENT_NOTICE = r"(?![^:]{1,100}? (?:left the room|removed|banned|kicked|rejected the invitation)\b)"
+_ELEMENT_FILE = re.compile(r"(.{1,100}?) sent (?:an? )(image|sticker|video|file)\.?(?: \(.*\))?")
+
+
+def _element(fields: Fields, parts: Fields) -> None:
+    reply = _take(fields, _ELEMENT_REPLY)
+    fields["quote"] = (reply["quote"] or "", reply["author"]) if reply else ("", "")
+    if fields["kind"] == "system" and (sent := _ELEMENT_FILE.fullmatch(fields["text"])):
+        fields.update(author=sent[1], text=f"[{sent[2]}]", kind="message")
+
+
+_SIGNAL_QUOTE = re.compile(r"\A\n++((?:>.*+(?:\n++|\Z))++)")
+_SIGNAL_REACTIONS = re.compile(r"\n\(- .{1,2000}? -\)")
+_SIGNAL_FILE = re.compile(r"!?\[([^\[\]\n]{0,255})\]\((\.\.?/[^()\n]{1,500})\) *")
+_SIGNAL_NOTICE = re.compile(r"\(This message was deleted\)|(Incoming|Outgoing|Missed) (\w+ )?call( \(.*\))?|")
+
+
+def _signal(fields: Fields, parts: Fields) -> None:
+    quote = _take(fields, _SIGNAL_QUOTE)
+    _take(fields, _SIGNAL_REACTIONS)
+    files = [name or path for name, path in _SIGNAL_FILE.findall(fields["text"])]
+    text = _SIGNAL_FILE.sub("", fields["text"]).rstrip() or as_attachments(files)
+    fields.update(text=text, quote=(quote[1] if quote else "", ""))
+    if _SIGNAL_NOTICE.fullmatch(text):
+        fields["kind"] = "system"
+
+
+_ZOOM_STAMP = r"(?P<stamp>(?:\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d)"
+_ZOOM_FROM = r"\s+(?:From|Von|De|Da|Van|Od|От|Från|Dari|来自|从|從|開始|발신자|시작)\s+(?P<author>.{1,100}?)"
+_ZOOM_TO = r"\s+(?i:to|an|à|a|para|naar|do|кому|till|ke|到|对|至|に|수신자)\s+(?P<to>(?:(?! [Tt]o ).){1,120}?)"
+_ZOOM_REPLY = re.compile(
+    r"\A(?:Replying to|Antworten auf|Antwort auf|Respondiendo a|Respondendo a|Répondre à|En réponse à|Rispondendo a"
+    r"""|Antwoord verzenden naar|Ответ на|回复|回覆) ?["“„«](.{1,2000}?)["”“»]:?(?:\s*\n|\Z| (?=[^"\n]*(?:\n|\Z)))""",
+    re.S,
+)
+_ZOOM_REACTION = re.compile(
+    r"(?:Reacted to|A réagi à|Reagiu a|Reaccionó a|Se ha reaccionado a|Hat auf|Ha reagito a|Heeft gereageerd op) "
+    r".{1,2000} (?:with|avec|com|con|mit|met) [^\w ]\S{0,20}(?: reagiert)?"
+    r'|Removed an? \S+ (?:reaction )?from ".*"',
+    re.S,
+)
+_ZOOM_PRIVATE = re.compile(r"(.+?) ?\((?:privately|direct message)\)", re.I)
+
+
+def _zoom(fields: Fields, parts: Fields) -> None:
+    fields["text"] = fields["text"].replace("\n\t", "\n").strip()
+    reply, private = _take(fields, _ZOOM_REPLY), _ZOOM_PRIVATE.fullmatch(parts.get("to") or "")
+    fields.update(quote=(reply[1] if reply else "", ""), mentions=[private[1]] if private else [])
+    if _ZOOM_REACTION.fullmatch(fields["text"]):
+        fields["kind"] = "system"
+
+
+def _line(fields: Fields, parts: Fields) -> None:
+    """iOS quotes a text of several lines as a CSV would."""
+    text = fields["text"]
+    if "\n" in text and text[0] == text[-1] == '"':
+        fields["text"] = text[1:-1].replace('""', '"')
+
+
+def _qq(fields: Fields, parts: Fields) -> None:
+    if fields["author_id"] in ("10000", "1000000") or fields["author"] == "系统消息":
+        fields.update(author=NOBODY, author_id="", kind="system")
+    elif fields["author"] == NOBODY:
+        fields.update(author=fields["author_id"] or NOBODY, kind="message")
+
+
+_LINE_DAY = r"(?P<day>\d{4}[/.]\d\d?[/.]\d\d? ?[(（].{1,4}[)）]|\w{3}, \d\d?/\d\d?/\d{4})\s*"
+_LINE_TITLE = (
+    r"\[LINE\] ?(?:Chat (?:history )?(?:with|in) |[與与])?(?P<channel>.+?)"
+    r"(?:と?のトーク履歴|的聊天[記记][錄录]|님?과의? ?대화.*)?\s*"
+)
+_KAKAO_TITLE = _patterns(
+    r"(?P<channel>.+?)(?: \d+)? ?님?과 카카오톡 대화.*",
+    r"KakaoTalk Chats with (?P<channel>.+)",
+    r"(?P<channel>.+?)(?: \d+)? (?:with )?KakaoTalk Chats\s*",
+)
+_KAKAO_NOTICE = (
+    r"(?P<text>.{1,500}님[이을] (?:들어왔|나갔|초대[했하]였?|내보냈)습니다\..*"
+    r"|.{1,100} (?:joined|left) this chatroom\..*|[A-Z][^.,]{1,40} invited [A-Z].{1,200}\."
+    r"|(?:채팅방 관리자가 메시지를 가렸|메시지가 삭제되었)습니다\.|The message has been deleted\.)"
+)
+_KAKAO_STAMP = r"(?P<stamp>\w.{8,40}?\d:\d\d(?:\s[AP]M)?)"
+_DISCORD_HEADER = r"\s*\[(?P<stamp>[^\]]{8,60})\] (?P<author>%s)(?: \(pinned\))?\s*"
+_DISCORD_PREAMBLE = _patterns(r"\s*Guild: (?P<server>.*)", r"\s*Channel: (?:(?P<server>.*) / )?(?P<channel>.*)")
+
+LAYOUTS = (
+    Layout(
+        "discord",
+        (),
+        discord.finish_text,
+        re.compile(r"={20}\s+Guild:"),
+        _patterns(_DISCORD_HEADER % r"\S.{0,100}?"),
+        _DISCORD_PREAMBLE,
+    ),
+    Layout(
+        "line",
+        _patterns(r"(?P<stamp>[^\t]{4,16})\t(?:(?P<author>[^\t]{0,100})\t)?(?P<text>.*)", _LINE_DAY),
+        _line,
+        re.compile(r"\A\s*\[LINE\]|^(?!---)[^\t:\n]{0,20}\d{4}[^\t:\n]{0,20}\n+[^\t\n]{0,4}\d:\d\d.{0,3}\t", re.M),
+        _patterns(r"(?P<day>(?=.*\d{4})[^\t:]{8,40})"),
+        _patterns(_LINE_TITLE),
+        dated=False,
+        names_days=True,
+    ),
+    Layout(
+        "kakaotalk",
+        _patterns(
+            r"\[(?P<author>.{1,100}?)\] \[(?P<stamp>[^\]]{4,14})\] ?(?P<text>.*)",
+            r"-{5,} (?P<day>.{8,40}?) -{5,}\s*",
+            _KAKAO_NOTICE,
+        ),
+        sign=re.compile(r"^-{5,} .{8,40} -{5}", re.M),
+        preamble=_KAKAO_TITLE,
+        dated=False,
+        names_days=True,
+    ),
+    Layout(
+        "kakaotalk",
+        _patterns(_KAKAO_STAMP + r"(?:, (?P<author>.{1,100}?) :(?: |$)|[,:] )(?P<text>.*)"),
+        sign=re.compile(r"\d:\d\d(?:\s[AP]M)?, .{1,100}? : "),
+        after_gap=_patterns(r"(?P<day>(?=.*\d{4}).{8,40})"),
+        preamble=_KAKAO_TITLE,
+    ),
+    Layout(
+        "qq",
+        _patterns(
+            r"(?P<stamp>\d{4}[-/]\d\d?[-/]\d\d? (?:[上下]午 ?)?\d\d?:\d\d:\d\d(?: [AP]M)?) (?:【[^】]{0,20}】)?"
+            r"(?P<author>.{0,100}?)(?:[(<](?P<author_id>\d{5,12}|[^\s<>]+@[^\s<>]+)[)>])?\s*",
+            r"={60,}\s*|消息分组[:：].*",
+            r"消息对象[:：](?P<channel>.+)",
+        ),
+        _qq,
+        re.compile(r"^消息(?:记录|对象)|\A\s*\d{4}-[\d :-]{12,15} .{0,100}\(\d{5,12}\)$", re.M),
+        preamble=_patterns("消息记录.*"),
+    ),
+    Layout("zoom", _patterns(_ZOOM_STAMP + r"\t(?P<author>[^\t]{1,100}):(?:\t|$)(?P<text>.*)"), _zoom, dated=False),
+    Layout("zoom", _patterns(rf"{_ZOOM_STAMP}{_ZOOM_FROM}(?:{_ZOOM_TO})? ?:(?:\s|$)(?P<text>.*)"), _zoom, dated=False),
+    Layout(
+        "signal",
+        _patterns(r"\[(?P<stamp>\d{4}-\d\d-\d\d,? [\d:]{5,8})\] (?P<author>.{1,100}?):(?: |$)(?P<text>.*)"),
+        _signal,
+        re.compile(r"^\[[\d ,:-]{16,20}\] (?:Me:|.{1,100}?: (?:.*  $|\n+>))", re.M),
+    ),
+    Layout(  # Android's WhatsApp gives no seconds
+        "matrix",
+        _patterns(
+            r"(?P<stamp>\w.{7,50}?\d[:.]\d\d[:.]\d\d\D{0,8}?) - " + _ELEMENT_NOTICE + _SAID,
+            r"(?P<stamp>\w.{7,50}?\d[:.]\d\d[:.]\d\d\D{0,8}?) - (?P<text>.*)",
+        ),
+        _element,
+    ),
+    Layout(
+        "whatsapp", _patterns(rf"(?P<lead>{_LEAD})\[(?P<stamp>[^\]]{{8,60}})(?<!UTC)\]\s{_NOT_IRC}{_SAID}"), _whatsapp
+    ),
+    Layout("whatsapp", _patterns(rf"{_LEAD}(?P<stamp>\d.{{7,60}}?)\s[-–]\s{_NOT_IRC}{_SAID}"), _whatsapp),
+    Layout("whatsapp", _patterns(rf"(?P<lead>{_LEAD})(?P<stamp>\d.{{7,40}}?): {_NOT_IRC}{_SAID}"), _whatsapp),
+    Layout(  # with its preamble cut off, only an account's name tells a header
+        "discord",
+        (),
+        discord.finish_text,
+        re.compile(r"\A\s*\[[^\]\n]{8,60}\] [^:\n]+\n+[^\[]"),
+        _patterns(_DISCORD_HEADER % r"[\w.]{2,32}|[^:<>]{2,32}#\d{4}"),
+    ),
+)
+"""Of two that fit a file equally well, the earlier reads it."""

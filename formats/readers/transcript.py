@@ -1,0 +1,93 @@
+"""Text exports in which a message is a header and the lines after it. `layouts.py` has each program's patterns."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from ..dates.clock import UNDATED, midnight
+from ..dates.moments import Dates
+from ..dates.stamps import date_in_name, parse_stamp, visible
+from ..errors import FormatError, LimitError
+from ..input.limits import RECORD_CHARACTERS
+from ..input.source import Source
+from ..record import NOBODY, Draft, Origin
+from .layouts import Layout
+
+_NEARLY_A_STAMP = re.compile(r"\W*\d+[./-]\d+[./-]\d+\D.{0,12}\d[:.]\d\d.{0,20}")
+
+
+class _Entry(NamedTuple):
+    where: str
+    parts: dict[str, Any]
+    """The groups of the pattern that its first line matched."""
+    lines: list[str]
+
+
+def _parts(layout: Layout, patterns: tuple[re.Pattern[str], ...], line: str) -> dict[str, Any] | None:
+    for pattern in patterns:
+        if found := pattern.fullmatch(line):
+            parts = found.groupdict()
+            if "stamp" in parts:
+                stamp = parse_stamp(parts["stamp"])
+                if not stamp or stamp.time is None or (layout.dated and not stamp.day):
+                    continue
+            if "day" not in parts or ((stamp := parse_stamp(parts["day"])) and stamp.day):
+                return parts
+    return None
+
+
+def header(layout: Layout, line: str) -> dict[str, Any] | None:
+    """The parts of a line that starts a message or a notice."""
+    parts = _parts(layout, layout.lines + layout.after_gap, line)
+    return parts if parts and "stamp" in parts else None
+
+
+def _entries(source: Source, layout: Layout) -> Iterator[_Entry]:
+    entry, size, preamble = _Entry("line 1", {}, []), 0, layout.preamble
+    for number, line in source.lines():
+        gap = preamble or not entry.lines or not entry.lines[-1]
+        if (parts := _parts(layout, layout.lines + (layout.after_gap if gap else ()) + preamble, line)) is not None:
+            yield entry
+            entry, size = _Entry(f"line {number}", parts, [(parts.get("text") or "").rstrip()]), 0
+            preamble = () if "stamp" in parts else preamble
+            continue
+        if (size := size + len(line) + 1) > RECORD_CHARACTERS:
+            raise LimitError(f"{source.name}: the message at {entry.where} is over {RECORD_CHARACTERS:,} characters")
+        if entry.lines:
+            entry.lines.append(line.rstrip())
+            found = layout.lines and layout.lines[0].fullmatch(line)
+            if found and _NEARLY_A_STAMP.fullmatch(found["stamp"]):
+                source.report(
+                    "unreadable_record", f"line {number} has no readable date; it continues the message above"
+                )
+        elif line.strip() and not layout.preamble:
+            source.skip(f"line {number}", "it has no date, and follows no message")
+    yield entry
+
+
+def read(layout: Layout, source: Source) -> Iterator[Draft]:
+    def survey() -> Iterator[str]:
+        return (entry.parts.get("day") or entry.parts.get("stamp", "") for entry in _entries(source.quiet(), layout))
+
+    dates, channel, server = Dates(source, survey), None, ""
+    dates.clock.turn_to(date_in_name(source.name))
+    now: datetime | None = None
+    for where, parts, lines in _entries(source, layout):
+        channel, server = parts.get("channel") or channel, " / ".join(filter(None, (server, parts.get("server"))))
+        if day := parts.get("day"):
+            if named := dates.of_record(day, where):
+                dates.clock.turn_to(named.date())
+                now = midnight(named.date())
+        elif stamp := parts.get("stamp"):
+            now = dates.of_record(stamp, where)
+            if layout.names_days and dates.clock.day == UNDATED:
+                raise FormatError(f"{source.name}: no line above {where} has a readable date", "unreadable_dates")
+        text = "\n".join(lines).rstrip()
+        if "stamp" in parts or (text and now and (day or "text" in parts)):
+            author = " ".join(visible(parts.get("author") or "").split())
+            fields = {"author": author or NOBODY, "text": text, "kind": "message" if author else "system"}
+            fields |= {"author_id": parts.get("author_id") or ""}
+            layout.finish(fields, parts)
+            fields["text"] = fields["text"].strip("\n")
+            yield Draft(where, {**fields, "timestamp": now}, channel, Origin(layout.platform, server))

@@ -1,0 +1,62 @@
+"""Text exports, in the layouts and languages that their programs have."""
+
+import pytest
+
+from tests.formats.samples import CASES, zipped
+
+LAYOUTS = {
+    "line, japanese": '[LINE] Tripのトーク履歴\n\n2024/03/14(木)\n午後9:05\tAna B\t"hi\nthere"\n',
+    "line, chinese": "[LINE] 與Trip的聊天記錄\n\n2024/03/14（四）\n下午09:05\tAna B\thi\nthere\n",
+    "line, dotted": "[LINE] Chat history with Trip\n\n2024.03.14 Thursday\n9:05PM\tAna B\thi\nthere\n",
+    "line, no title": "Thu, 14/03/2024\n21:05\tAna B\thi\nthere\n",
+    "kakaotalk, ios": "Talk.txt\n저장한 날짜 : 2024. 3. 15. 오후 8:02\n\n"
+    "2024년 3월 14일 목요일\n"
+    "2024. 3. 14. 오후 9:04: Bo님이 들어왔습니다.\n2024. 3. 14. 오후 9:05, Ana B : hi\nthere\n\n2024년 3월 15일 금요일\n",
+    "kakaotalk, english": "Date Saved : Mar 15, 2024 at 8:02 PM\n\nMar 14, 2024 at 9:05\u202fPM, Ana B : hi\nthere\n",
+    "kakaotalk, pc": "Trip with KakaoTalk Chats\n\n--------------- Thursday, March 14, 2024 ---------------\n"
+    "[Ana B] [9:05 PM] hi\nthere\nBo left this chatroom.\n",
+    "qq, direct": "消息记录（此消息记录为文本格式）\n\n消息对象:Trip\n\n2024/3/14 21:05:00 Ana B\nhi\nthere\n\n",
+    "qq, e-mail": "消息对象:Trip\n\n2024-03-14 21:05:00 【群主】Ana B<ana@example.org>\nhi\nthere\n\n",
+    "zoom, old": "21:05:00\t From  Ana B : hi\nthere\n",
+    "zoom, inline": "21:05:00 From  Ana B  to  Bo(Privately) : hi\nthere\n",
+    "zoom, dated": "2024-03-14 21:05:00 From Ana B To Everyone:\n\thi\n\tthere\n\n",
+    "zoom, german": "21:05:00 Von Ana B an Alle:\n\thi\n\tthere\n",
+    "element, old": "3/14/2024, 9:04:00 PM - Bo left the room: bye\n3/14/2024, 9:05:00 PM - Ana B: hi\nthere\n",
+    "element, german": "Do., 14. März 2024, 21:05:00 - Ana B: hi\nthere\n",
+    "signal": "[2024-03-14 21:05:00] Ana B: hi\nthere  \n(- Me: 👍 -)![a.jpg](./media/a.jpg)  \n"
+    "[2024-03-14 21:06:00] Me: (This message was deleted)\n",
+    "whatsapp, ios": "[14/03/24, 21:05:00] Ana B: hi\nthere \u200e<Pesan ini disunting>\n",
+    "whatsapp, android": "14.03.24, 21:05 - Ana B: hi\nthere <Diese Nachricht wurde bearbeitet.>\n",
+    "discord, no preamble": "[14-Mar-24 09:05 PM] Ana B#0001\nhi\nthere\n",
+}
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_a_message_is_its_header_and_the_lines_below(reader, name):
+    records = reader.records(LAYOUTS[name], "2024-03-14.txt")
+    spoken = [record.message for record in records if record.message.kind != "system"]
+    assert [(f"{m.timestamp:%F %R}", m.author, m.text) for m in spoken] == [("2024-03-14 21:05", "Ana B", "hi\nthere")]
+    assert (records[0].channel, reader.warnings) == ("Trip" if "Trip" in LAYOUTS[name] else "2024-03-14", [])
+
+
+def test_brackets_that_someone_typed_stay(reader):
+    assert reader.messages("14.03.24, 21:05 - Ana: open it with <your editor>\n")[0].text.endswith("<your editor>")
+
+
+def test_qq_has_a_channel_for_each_chat(reader):
+    first = (CASES / "qq.txt").read_text(encoding="utf-8")
+    records = reader.records(first + first.partition("\n")[2].replace("胶片摄影小组", "书法"))
+    assert [record.channel for record in records] == ["胶片摄影小组"] * 4 + ["书法"] * 4
+    assert (records[3].message.text, records[3].message.author_id) == ("[图片]", "100200303")
+
+
+def test_a_quote_finds_its_author_and_then_the_latest(reader):
+    lines = ["Ana: ok", "Bo: ok", "Bo: ok then", '<@ana:a.org "ok"> 1', '<@bo:a.org "ok"> 2', '<@bo:a.org "gone"> 3']
+    log = "".join(f"3/14/2024, 9:05:00 PM - {'Cy: ' * (line[0] == '<')}{line}\n" for line in lines)
+    assert [(m.text, m.reply_to) for m in reader.messages(log)[3:]] == [("1", "0"), ("2", "1"), ("3", None)]
+
+
+def test_signals_three_files_of_a_chat_give_it_once(reader):
+    files = {"Hall/chat.md": "signal-export.md", "Hall/data.json": "signal-export-data.json"}
+    records = reader.records(zipped({name: (CASES / case).read_bytes() for name, case in files.items()}))
+    assert [record.channel for record in records] == ["Hall"] * 4
