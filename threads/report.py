@@ -21,7 +21,7 @@ from .text import excerpt, title_of
 
 _ENDINGS = {"text": "txt", "markdown": "md", "html": "html"}
 _BLOCKS = " ▁▂▃▄▅▆▇█"
-_LONGEST_HEADING = 150
+_LONGEST_HEADING, _LONGEST_ANSWER, _ANSWER_LINES = 150, 800, 10
 _UNITS = (("week", 604_800), ("day", 86_400), ("hour", 3600), ("minute", 60))
 
 _COLUMNS = (
@@ -69,7 +69,7 @@ def templates() -> Environment:
         lstrip_blocks=True,
     )
     helpers = (_asked, _dated, _dates, _figures, _heading, _link, _moment, _opening, _outcomes, _quoted, _sparkline)
-    found.filters |= {helper.__name__[1:]: helper for helper in (*helpers, _state, _step)}
+    found.filters |= {helper.__name__[1:]: helper for helper in (*helpers, _lines, _need, _state, _step)}
     found.filters |= {"line": one_line, "of": count, "literal": literal}
     return found
 
@@ -147,6 +147,18 @@ def _state(thread: DigestThread) -> str:
 
 def _quoted(text: str, length: int = 280) -> str:
     return one_line(excerpt(text, length)) or "(no text)"
+
+
+def _lines(text: str) -> list[str]:
+    """The start of an answer, whose lines may be steps or code."""
+    first, *rest = [line for line in text[:_LONGEST_ANSWER].splitlines() if line.strip("` ")] or [""]
+    lines = [*filter(None, [excerpt(first, _LONGEST_ANSWER)]), *(line.rstrip() for line in rest)]
+    is_cut = len(text) > _LONGEST_ANSWER or len(lines) > _ANSWER_LINES
+    return [one_line(line) for line in lines[:_ANSWER_LINES]] + ["…"] * is_cut
+
+
+def _need(question: Question) -> str:
+    return _quoted(question.text, 200) if question.title.endswith("…") else one_line(question.title)
 
 
 def _asked(question: Question) -> str:
