@@ -1,11 +1,8 @@
 """`unbraid replay`."""
 
-import gzip
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 from urllib.parse import quote
 
@@ -16,7 +13,8 @@ from ..client.address import Address
 from ..formats import Record, pacing
 from ..formats.merge.archive import Archive
 from ..formats.merge.chats import SpooledChat
-from ..formats.merge.matching import SAMPLE, Merge, Outline, candidates, choose, compare, family, overlaps, strangers
+from ..formats.merge.matching import SAMPLE, Merge, candidates, choose, compare, overlaps, signature, within_reach
+from ..formats.merge.outline import Outline
 from ..formats.progress import Bars
 from ..formats.writers.controls import one_line
 from ..formats.writers.wording import count
@@ -50,7 +48,7 @@ def replay(
     bars = Bars(always=True)
     with reading.opened(files, options, bars) as archive, Client(url, api_key=api_key) as client:
         job = _Replay(client, archive, skip_conflicts)
-        job.plan(chosen=channel is not None)
+        job.plan(named=channel is not None)
         job.announce(Address(url, api_key).shown)
         job.catch_up()
         total = sum(len(merge.added) for merge in job.merges.values() if not merge.reorders)
@@ -72,37 +70,34 @@ class _Replay:
         self.tally = Counter[str]()
         self._unnoted: dict[str, ChannelOrigin] = {}
 
-    def plan(self, *, chosen: bool) -> None:
+    def plan(self, *, named: bool) -> None:
         noted = self._client.origins().channels
-        taken = set(noted)
+        taken = {name: each.origin for name, each in noted.items()}
         for chat in self._archive.chats:
-            origins = {
-                name: each.origin
-                for name, each in noted.items()
-                if name == chat.name or (not chosen and (each.prefix == "" or family(name) == family(chat.name)))
-            }
-            merge = self.merges[chat] = choose(chat, self._compared(chat, origins, chosen), taken)
-            if chosen and chat.name in origins and merge.channel != chat.name:
+            origins = within_reach(chat.name, noted, None if named else "")
+            merge = self.merges[chat] = choose(chat, self._compared(chat, origins, named), taken, named)
+            if named and merge.channel != chat.name:
                 raise UnbraidError(
                     f'channel "{chat.name}" holds another chat; name a new one with --channel or, '
                     "if this is the same chat after all, pass --skip-conflicts"
                 )
-            taken.add(merge.channel)
+            taken[merge.channel] = chat.origin
             noted.pop(merge.channel, None)
-            self._unnoted[merge.channel] = ChannelOrigin(origin=chat.origin, prefix=None if chosen else "")
+            self._unnoted[merge.channel] = ChannelOrigin(origin=chat.origin, prefix=None if named else "")
             for notice in merge.notices:
                 reading.warn(notice)
 
-    def _compared(self, chat: SpooledChat, origins: dict[str, str | None], chosen: bool) -> Iterator[Merge | None]:
-        client, names = self._client, candidates(chat, origins)
-        sampled = strangers(chat, origins) if len(self._archive.chats) == 1 and chat.dated else []
-        export = Outline(self._archive.spool.messages(chat) if names or sampled else ())
-        for name in sampled:
-            if overlaps(export, Outline(client.messages(name, since=chat.start, limit=SAMPLE).messages)):
+    def _compared(self, chat: SpooledChat, origins: dict[str, str | None], named: bool) -> Iterator[Merge | None]:
+        client, (names, strangers) = self._client, candidates(chat, origins)
+        strangers = strangers if len(self._archive.chats) == 1 else []
+        export = Outline(self._archive.spool.messages(chat) if names or strangers else ())
+        said = signature(export.messages)
+        for name in strangers:
+            if overlaps(said, Outline(client.messages(name, since=chat.start, limit=SAMPLE).messages).messages):
                 names.append(name)
         for name in names:
-            known = Outline(client.iter_messages(name), origins[name])
-            yield compare(chat, export, name, known, chosen=chosen, force=self._skip_conflicts and name == chat.name)
+            known, own = Outline(client.iter_messages(name), origins[name]), name == chat.name
+            yield compare(chat, export, name, known, named=named and own, force=self._skip_conflicts and own)
 
     def announce(self, page: str) -> None:
         first = self.merges[self._archive.chats[0]].channel
@@ -119,6 +114,10 @@ class _Replay:
             self.tally["known"] += len(chat) - len(merge.added)
             for index in () if self._skip_conflicts else merge.edited:
                 self._edit(merge.channel, merge.edit(index, self._archive.spool.read(chat.offsets[index])))
+            for index in () if self._skip_conflicts else merge.deleted:
+                key = merge.adapt(self._archive.spool.read(chat.offsets[index])).id
+                self._client.delete_message(merge.channel, str(key))
+                self.tally["edited"] += 1
             if merge.reorders:
                 self._import(chat, merge)
             if merge.reorders or len(merge.added) < len(chat):
@@ -135,14 +134,9 @@ class _Replay:
 
     def _import(self, chat: SpooledChat, merge: Merge) -> None:
         """Only the service can put a channel in order in one step."""
-        differing = {*merge.edited, *merge.outdated}
-        with TemporaryDirectory() as folder:
-            path = Path(folder, "older.jsonl.gz")
-            with gzip.open(path, "wt", 1, encoding="utf-8") as file:
-                for index, message in enumerate(self._archive.spool.messages(chat)):
-                    if index not in differing:
-                        file.write(merge.adapt(message).model_dump_json() + "\n")
-            imported = self._client.import_file(path, channel=merge.channel)
+        differing = {*merge.edited, *merge.deleted, *merge.outdated}
+        messages = (each for index, each in enumerate(self._archive.spool.messages(chat)) if index not in differing)
+        imported = self._client.import_messages(merge.channel, map(merge.adapt, messages))
         self.tally["older"] += imported.channels[0].added
         for notice in imported.warnings:
             reading.warn(notice)

@@ -18,6 +18,7 @@ from ..offline.scorecard import Scorecard
 from ..offline.splitting import untangle, without_hints
 from ..review.reviewer import load_reviewer
 from ..schema import Period
+from ..schema.period import empty_notice
 from ..threads.local import LocalChat
 from . import reading
 from .review import (
@@ -89,7 +90,7 @@ def split(
             chat.start <= (period.until or chat.end) and (period.since or chat.start) <= chat.end
             for chat in archive.chats
         ):
-            say(f"warning: no message lies in that period; the last is of {archive.end:%Y-%m-%d}")
+            say(f"warning: {empty_notice(archive.end)}")
         title = "Threads" if anonymizer else archive.name
         with open_output(output) as out, TemporaryFile() as file:
             write = write_unanswered if unanswered else write_all

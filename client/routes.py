@@ -107,11 +107,18 @@ class Routes:
 
     @route
     def post(
-        self, channel: str, message: Message | None = None, *, wait: bool = True, **fields: Unpack[Fields]
+        self,
+        channel: str,
+        message: Message | None = None,
+        *,
+        wait: bool = True,
+        create: bool = True,
+        **fields: Unpack[Fields],
     ) -> ApiRequest[StoredMessage]:
         """Posts a `Message`, or its fields. The answer is `pending` if `wait` is off or no worker answered in time."""
         content = bodies.one(Message.model_validate({**dict(message or {}), **fields}))
-        return ApiRequest("POST", path("channels", channel, "messages"), _STORED, {"wait": wait}, content)
+        query = {"wait": wait, "create": None if create else False}
+        return ApiRequest("POST", path("channels", channel, "messages"), _STORED, query, content)
 
     @route
     def post_batch(
@@ -121,9 +128,10 @@ class Routes:
         *,
         wait: bool = True,
         on_conflict: Literal["skip"] | None = None,
+        create: bool = True,
     ) -> ApiRequest[list[StoredMessage]]:
         """Posts messages in one request, all or none. With `skip`, a conflicting id gives what is stored."""
-        query = {"wait": wait, "on_conflict": on_conflict}
+        query = {"wait": wait, "on_conflict": on_conflict, "create": None if create else False}
         return ApiRequest("POST", path("channels", channel, "messages", "batch"), _batch, query, bodies.many(messages))
 
     @route
@@ -149,6 +157,14 @@ class Routes:
             "column": [f"{field}={name}" for field, name in (columns or {}).items()],
         }
         content = Path(file).read_bytes()
+        return ApiRequest("POST", "/imports", read_as(Imported), query, content, "application/octet-stream", slow=True)
+
+    @route
+    def import_messages(self, channel: str, messages: Iterable[Message]) -> ApiRequest[Imported]:
+        """Merges history with a channel: what it lacks goes in by time. Each message needs its id and timestamp."""
+        # A seq and a status mark a line as unbraid's own, whose ids are taken exactly.
+        lines = (b'{"seq":0,"status":"pending",%b\n' % each.model_dump_json().encode()[1:] for each in messages)
+        query, content = {"filename": "messages.jsonl", "channel": channel}, b"".join(lines)
         return ApiRequest("POST", "/imports", read_as(Imported), query, content, "application/octet-stream", slow=True)
 
     @route

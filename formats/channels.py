@@ -123,6 +123,8 @@ class ChannelBuilder:
             timed,
             draft.edited_at,
             draft.reviewed,
+            "" if draft.joined else source.name,
+            bool(draft.channel and (draft.origin.server or not draft.origin.platform)),
         )
 
     def _placed(self, moment: datetime) -> datetime:

@@ -27,15 +27,15 @@ def _named(drafts: Iterable[tuple[Source, Draft]]) -> _Named:
     return ((names.of(source, draft), source, draft) for source, draft in drafts)
 
 
-def _built(drafts: _Named, whole: Source) -> Iterator[tuple[Draft, Record]]:
+def _built(drafts: _Named, whole: Source, by_file: bool = False) -> Iterator[tuple[Draft, Record]]:
     """`whole` stands for the export in what is said of all of it."""
     zone = find_zone(whole.options.timezone)
-    channels: dict[str, ChannelBuilder] = {}
+    channels: dict[tuple[str, str], ChannelBuilder] = {}
     count, spoken, last = 0, False, None
     for name, source, draft in drafts:
-        if name not in channels:
-            channels[name] = ChannelBuilder(name, zone, last if "timestamp" in draft.fields else None)
-        if record := channels[name].add(source, draft):
+        if (key := (name, source.name if by_file and not draft.joined else "")) not in channels:
+            channels[key] = ChannelBuilder(name, zone, last if "timestamp" in draft.fields else None)
+        if record := channels[key].add(source, draft):
             count, last = count + 1, record.message.timestamp
             spoken = spoken or (record.message.kind != "system" and bool(record.message.text.strip()))
             yield draft, record
@@ -53,12 +53,13 @@ class Export:
         self._sources = sources
         self._options = options
 
-    def records(self, warn: Warn = ignore) -> Iterator[Record]:
+    def records(self, warn: Warn = ignore, *, by_file: bool = False) -> Iterator[Record]:
+        """`by_file`: ids are unique only within each log or table, which is yet to be merged with the others."""
         drafts = self._drafts(warn)
         if self._options.channel is not None:
             found, given = self._chosen
             drafts = ((given, source, draft) for name, source, draft in drafts if name == found)
-        for _, record in _built(drafts, Source(self.name, 0, BytesIO, self._options, warn)):
+        for _, record in _built(drafts, Source(self.name, 0, BytesIO, self._options, warn), by_file):
             yield record
 
     @property

@@ -55,6 +55,8 @@ class Draft:
     topic: str = ""
     """Names a native thread whose first message has yet to be found."""
     reviewed: bool = False
+    joined: bool = False
+    """Its chat was put together from all the files that hold it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +77,10 @@ class Record:
     edited_at: datetime | None = None
     reviewed: bool = False
     """It was `corrected` by a reviewer, which is a model, and not by a person."""
+    file: str = ""
+    """The log or table that holds it, by its path in the export."""
+    states_channel: bool = False
+    """Its channel is named by a column, or together with its server, and not just after a title or a file."""
 
     def without_reply(self) -> Message:
         """The message with no native link, and without the mention that a platform adds to a reply."""

@@ -23,6 +23,8 @@ def _seconds(moment: datetime) -> float:
 class _Spooled(NamedTuple):
     time: float
     id: str | None
+    key: str | int
+    """Its id, or else a hash of its author and text."""
     edited: float
     offset: int
     size: int
@@ -60,7 +62,8 @@ class Part:
         # Pickling a date with a zone would cost more than all the rest.
         dates = (sent.isoformat() if sent else None, draft.edited_at.isoformat() if draft.edited_at else None)
         packed = marshal.dumps((draft.where, fields, draft.unaided, draft.topic, *dates))
-        entries.append(_Spooled(time, fields["id"], edited, self._spool.tell(), len(packed)))
+        key = fields["id"] or hash((fields["author"], fields["text"]))
+        entries.append(_Spooled(time, fields["id"], key, edited, self._spool.tell(), len(packed)))
         self._spool.write(packed)
         return None
 
@@ -93,12 +96,16 @@ def _merged(parts: list[Part]) -> list[tuple[float, _Spooled, Part]]:
     if len(parts) == 1:
         return merged
     ranks = {part: (part.thread is None, rank) for rank, part in enumerate(parts)}
-    keepers: dict[tuple[str | None, float], tuple[_Spooled, Part]] = {}
+    keepers: dict[tuple[str | int, float], tuple[_Spooled, Part]] = {}
     for _, entry, part in merged:
-        kept, keeper = keepers.setdefault((entry.id, entry.time), (entry, part))
+        kept, keeper = keepers.setdefault((entry.key, entry.time), (entry, part))
         if keeper is not part and (entry.edited, ranks[part]) > (kept.edited, ranks[keeper]):
-            keepers[entry.id, entry.time] = entry, part
-    return [item for item in merged if not item[1].id or keepers[item[1].id, item[1].time][1] is item[2]]
+            keepers[entry.key, entry.time] = entry, part
+    return [
+        (time, entry, part)
+        for time, entry, part in merged
+        if not (entry.id or entry.time) or keepers[entry.key, entry.time][1] is part
+    ]
 
 
 def _chat(parts: list[Part]) -> Iterator[tuple[Source, Draft]]:
@@ -112,7 +119,7 @@ def _chat(parts: list[Part]) -> Iterator[tuple[Source, Draft]]:
     starts: dict[str, str] = {}
     for _, entry, part in _merged(parts):
         draft = part.load(entry)
-        draft.channel, draft.origin, fields = name, origin, draft.fields
+        draft.channel, draft.origin, draft.joined, fields = name, origin, True, draft.fields
         if draft.topic in starts:
             fields.update(in_thread=starts[draft.topic], new_thread=False)
         elif topics.get(draft.topic, 0) > 1 and entry.id and fields["kind"] != "system":

@@ -42,6 +42,11 @@ class Message(BaseModel):
         """Who wrote it, across renames."""
         return self.author_id or self.author
 
+    @property
+    def is_speech(self) -> bool:
+        """As for a stored message."""
+        return self.kind != "system" and "unbraid" not in (self.metadata or ())
+
 
 class Notice(BaseModel):
     """A warning stored with a message."""

@@ -2,13 +2,16 @@
 
 import json
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from itertools import islice
 from typing import Self
 
 from .errors import UnbraidError
 from .fields import parse_timestamp
+from .message import Message, StoredMessage
 
 When = datetime | date | timedelta | str | float
 """A moment, a day, or a span that counts back. As text: RFC 3339, Unix seconds, `2024-03-05` or `7d`."""
@@ -21,6 +24,9 @@ _NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _ZONE_WITHOUT_PLUS = re.compile(r"(:[0-9]{2}(?:\.[0-9]+)?) ([0-9]{2}:?[0-9]{2})$")
 _EARLIEST = datetime(1000, 1, 1, tzinfo=UTC)
+_MOST_AHEAD = timedelta(days=1)
+_LAST_LOOKED_AT = 20
+"""The last message to arrive need not be the latest."""
 _LONGEST_SECONDS = 1000 * 365 * _SECONDS["d"]
 
 
@@ -75,6 +81,24 @@ class Period:
 
     def __contains__(self, moment: datetime) -> bool:
         return (self.since is None or self.since <= moment) and (self.until is None or moment <= self.until)
+
+
+def last_spoken(newest_first: Iterable[Message | StoredMessage]) -> datetime | None:
+    """From this a span counts back, in files, commands, MCP and the page, so that an old chat has a last week too.
+
+    Joins, tombstones and commands to a bot do not count, and nor does a time that lies ahead.
+    """
+    ahead = datetime.now(UTC) + _MOST_AHEAD
+    times = (each.timestamp for each in newest_first if each.is_speech and each.timestamp and each.timestamp < ahead)
+    return max(islice(times, _LAST_LOOKED_AT), default=None)
+
+
+def empty_notice(last: datetime | None, form: str = "--since {} --until {}") -> str:
+    """What to say of a period without messages. `form` is how the caller's user names a period."""
+    if last is None:
+        return "nothing has been said yet"
+    week = form.format((last - timedelta(days=6)).date(), last.date())
+    return f"nothing was said in that period; the last message is of {last.date()}, and {week} gives its week"
 
 
 def _end(name: str, when: When | None, now: datetime) -> datetime | None:

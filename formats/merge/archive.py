@@ -1,14 +1,19 @@
 """The chats of one or several exports, merged."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import chain, repeat
+from itertools import chain, count, repeat
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import IO, NamedTuple
 
 from ...schema import Message
+from ...schema.period import last_spoken
 from ..dates.stamps import DATE_IN_NAME
 from ..errors import FormatError
 from ..export import open_export
@@ -16,7 +21,11 @@ from ..input.source import Warn, ignore
 from ..options import ReadOptions
 from ..record import Record
 from .chats import Spool, SpooledChat
-from .matching import Merge, Outline, candidates, choose, compare, strangers
+from .matching import SAMPLE, Merge, candidates, choose, compare, family, overlaps, signature
+from .outline import Outline
+
+_DATE_FOLDERS = re.compile(r"/(19|20)\d\d([-_/]\d\d?){0,2}(?=/|$)")
+_WRITTEN = {"text", "kind", "author", "author_id", "mentions"}
 
 
 @dataclass
@@ -29,7 +38,9 @@ class Archive:
 
     @property
     def end(self) -> datetime | None:
-        return max((chat.end for chat in self.chats), default=None)
+        """When the last thing was said, from which a span counts back."""
+        ends = (last_spoken(map(self.spool.read, reversed(chat.offsets))) for chat in self.chats)
+        return max(filter(None, ends), default=None)
 
     def messages(self) -> Iterator[Message]:
         return chain.from_iterable(map(self.spool.messages, self.chats))
@@ -58,85 +69,118 @@ def open_archive(
     options: ReadOptions,
     warn: Warn = ignore,
     through: Callable[[Iterable[Record]], Iterable[Record]] = iter,
+    file: IO[bytes] | None = None,
 ) -> Iterator[Archive]:
-    """Every file is read to its end first, so one that fails half-way leaves no half of a result."""
+    """Every file is read to its end first, so one that fails half-way leaves no half of a result.
+
+    The messages go to `file`, which is closed at the end, or else to a temporary one.
+    """
     if not paths:
         raise FormatError("no file was given", "no_messages")
-    with TemporaryFile() as file:
-        spool, order, names, files = Spool(file), list[SpooledChat](), [], []
-        for path in paths:
+    with file or TemporaryFile() as file:
+        spool, order, names, chats = Spool(file), list[SpooledChat](), [], []
+        for number, path in enumerate(paths):
             with open_export(path, options) as export:
-                files.append(spool.fill(through(export.records(warn)), order))
+                found = spool.fill(through(export.records(warn, by_file=True)), order)
                 names.append(export.name)
-        if len(paths) == 1:
-            yield Archive(names[0], spool, files[0], order)
+            chats += (_Part(chat, (number, chat.file), _series(chat, path, paths)) for chat in found)
+        if len({part.file for part in chats}) <= 1:
+            yield Archive(names[0], spool, found, order)
             return
-        if options.channel is None:
-            _join_days(paths, files)
-        chats = _merged(spool, files, warn, chosen=options.channel is not None)
-        order = [each for chat in chats for each in repeat(chat, len(chat))]
-        yield Archive(
-            chats[0].name if len(chats) == 1 else f"{names[0]} and {len(names) - 1} more", spool, chats, order
-        )
+        merged = _Merger(spool, warn, named=options.channel is not None).run(chats)
+        name = names[0] if len(paths) == 1 else f"{names[0]} and {len(names) - 1} more"
+        order = [each for chat in merged for each in repeat(chat, len(chat))]
+        yield Archive(merged[0].name if len(merged) == 1 < len(paths) else name, spool, merged, order)
 
 
-def _join_days(paths: Sequence[Path], files: list[list[SpooledChat]]) -> None:
-    """`#help-2024-03-05.log` and the next day's are one channel, as they are in a folder."""
-    for path, (chat, *others) in zip(paths, files, strict=True):
-        if not others and path.name.startswith(chat.name) and DATE_IN_NAME.search(chat.name):
-            chat.name = DATE_IN_NAME.sub("", chat.name).strip("-_. ") or path.absolute().parent.name or chat.name
+class _Part(NamedTuple):
+    chat: SpooledChat
+    file: tuple[int, str]
+    """Two chats of one file are never the same."""
+    series: Hashable
+    """Shared by the files whose names say that they go on from each other, as a log's days do."""
 
 
-def _merged(spool: Spool, files: list[list[SpooledChat]], warn: Warn, *, chosen: bool) -> list[SpooledChat]:
-    """Earliest first, so that the order in which the files were named changes nothing."""
-    channels: dict[str, SpooledChat] = {}
-    outlines: dict[str, Outline] = {}
+def _series(chat: SpooledChat, path: Path, paths: Sequence[Path]) -> Hashable:
+    """Takes the date out of the name of a day's log that is given among other files, as reading a folder does."""
+    if "/" in chat.file:
+        return path, _DATE_FOLDERS.sub("", DATE_IN_NAME.sub("", chat.file.rpartition("/")[0])), chat.name
+    is_day = path.name.startswith(chat.name) and DATE_IN_NAME.search(chat.name) and family(chat.name) == chat.name
+    if len(paths) == 1 or not is_day:
+        return None
+    chat.name = DATE_IN_NAME.sub("", chat.name).strip("-_. ") or path.absolute().parent.name or chat.name
+    return path.parent if sum(path.name == other.name for other in paths) > 1 else None, chat.name
 
-    def outline(name: str) -> Outline:
-        if name not in outlines:
-            outlines[name] = Outline(spool.messages(channels[name]), channels[name].origin)
-        outlines[name].edited_at = channels[name].edited_at
-        return outlines[name]
 
-    used = [set[str]() for _ in files]
-    for chat, number in sorted(((c, n) for n, chats in enumerate(files) for c in chats), key=_earliest):
-        origins = {name: each.origin for name, each in channels.items() if name not in used[number]}
-        names = candidates(chat, origins)
-        if len(files[number]) == 1:
-            names += strangers(chat, origins)
-        export = Outline(spool.messages(chat) if names else ())
-        merge = choose(chat, (compare(chat, export, name, outline(name), chosen=chosen) for name in names), channels)
-        for notice in merge.notices:
-            if notice.code != "same_chat":  # which is what naming several files asks for
-                warn(notice)
-        used[number].add(merge.channel)
-        if merge.channel not in channels:
-            channels[merge.channel] = replace(chat, name=merge.channel)
+class _Merger:
+    def __init__(self, spool: Spool, warn: Warn, *, named: bool) -> None:
+        self._spool, self._warn, self._named = spool, warn, named
+        self._channels: dict[str, SpooledChat] = {}
+        self._outlines: dict[str, Outline] = {}
+
+    def run(self, parts: list[_Part]) -> list[SpooledChat]:
+        """Earliest first, so that the order in which the files were named changes nothing."""
+        series: dict[Hashable, str] = {}
+        filled = defaultdict[Hashable, set[str]](set)
+        for chat, file, key in sorted(parts, key=_earliest):
+            origins = {name: each.origin for name, each in self._channels.items()}
+            free = {name: origin for name, origin in origins.items() if name not in filled[file]}
+            merge = choose(chat, self._compared(chat, free, series.get(key)), origins, self._named)
+            for notice in merge.notices:
+                if notice.code != "same_chat":  # which is what giving several files asks for
+                    self._warn(notice)
+            filled[file].add(merge.channel)
+            if key:
+                series[key] = merge.channel
+            if merge.channel in self._channels:
+                self._apply(merge, chat)
+            else:
+                self._channels[merge.channel] = replace(chat, name=merge.channel)
+        return list(self._channels.values())
+
+    def _compared(
+        self, chat: SpooledChat, origins: dict[str, str | None], goes_on: str | None
+    ) -> Iterator[Merge | None]:
+        names, strangers = candidates(chat, origins)
+        export = Outline(self._spool.messages(chat) if names or strangers else ())
+        if goes_on and (merge := compare(chat, export, goes_on, self._outline(goes_on), named=True, counts_on=True)):
+            yield merge
+            return
+        said = signature(export.messages)
+        for name in names + strangers:
+            known = self._outline(name)
+            first = known.since(export.start).start
+            if name in names or overlaps(said, known.messages[first : first + SAMPLE if chat.dated else None]):
+                yield compare(chat, export, name, known, named=self._named and name == chat.name, counts_on=True)
+
+    def _outline(self, name: str) -> Outline:
+        channel = self._channels[name]
+        if name not in self._outlines:
+            self._outlines[name] = Outline(self._spool.messages(channel))
+        outline = self._outlines[name]
+        outline.origin, outline.edited_at = channel.origin, channel.edited_at
+        return outline
+
+    def _apply(self, merge: Merge, chat: SpooledChat) -> None:
+        spool, channel, known = self._spool, self._channels[merge.channel], self._outlines[merge.channel]
+        for index in (*merge.edited, *merge.deleted):
+            new = merge.adapt(spool.read(chat.offsets[index]))
+            place = known.index[str(new.id)]
+            changed = {"text": new.text} if index in merge.edited else new.model_dump(include=_WRITTEN)
+            channel.offsets[place] = spool.write(spool.read(channel.offsets[place]).model_copy(update=changed))
+        added = [spool.write(merge.adapt(spool.read(chat.offsets[index]))) for index in merge.added]
+        if merge.reorders:
+            places = chain(zip(merge.after, repeat(0), added), zip(count(), repeat(1), channel.offsets))
+            channel.offsets = array("q", (offset for *_, offset in sorted(places)))
         else:
-            _apply(spool, merge, chat, channels[merge.channel], outlines)
-    return list(channels.values())
+            channel.offsets.extend(added)
+        known.extend(map(spool.read, added))
+        channel.origin = channel.origin or chat.origin
+        channel.end = max(channel.end, datetime.fromtimestamp(known.end, channel.end.tzinfo))
+        channel.edited_at = max(filter(None, (channel.edited_at, chat.edited_at)), default=None)
+        if merge.reorders or merge.edited or merge.deleted:
+            del self._outlines[merge.channel]
 
 
-def _earliest(entry: tuple[SpooledChat, int]) -> float:
-    return entry[0].start.timestamp() if entry[0].dated else 0
-
-
-def _apply(spool: Spool, merge: Merge, chat: SpooledChat, channel: SpooledChat, outlines: dict[str, Outline]) -> None:
-    known, size = outlines[merge.channel], len(channel)
-    for index in merge.edited:
-        new = merge.adapt(spool.read(chat.offsets[index]))
-        place = known.index[str(new.id)]
-        channel.offsets[place] = spool.write(spool.read(channel.offsets[place]).model_copy(update={"text": new.text}))
-    added = {index: spool.write(merge.adapt(spool.read(chat.offsets[index]))) for index in merge.added}
-    if merge.reorders:
-        merged = [added[index] if new else channel.offsets[index] for new, index in merge.interleave(size)]
-        del channel.offsets[:]
-        channel.offsets.extend(merged)
-    else:
-        channel.offsets.extend(added.values())
-    known.extend(map(spool.read, added.values()))
-    known.origin = channel.origin = channel.origin or chat.origin
-    channel.end = max(channel.end, datetime.fromtimestamp(known.end, channel.end.tzinfo))
-    channel.edited_at = max(filter(None, (channel.edited_at, chat.edited_at)), default=None)
-    if merge.reorders or merge.edited:
-        del outlines[merge.channel]
+def _earliest(part: _Part) -> float:
+    return part.chat.start.timestamp() if part.chat.dated else 0

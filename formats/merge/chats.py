@@ -25,6 +25,9 @@ class SpooledChat:
     name: str
     origin: str | None = None
     """The platform's id for it."""
+    file: str = ""
+    states_channel: bool = False
+    """As in `Record`."""
     native_ids: bool = False
     dated: bool = False
     start: datetime = field(default_factory=lambda: midnight(UNDATED))
@@ -46,12 +49,13 @@ class Spool:
         self._end: int | None = None
 
     def fill(self, records: Iterable[Record], order: list[SpooledChat] | None = None) -> list[SpooledChat]:
-        """The records' chats. `order` is given each record's chat."""
-        chats: dict[str, SpooledChat] = {}
+        """The records' chats, those of each file apart. `order` is given each record's chat."""
+        chats: dict[tuple[str, str], SpooledChat] = {}
         for record in records:
             message, moment = record.message, record.message.timestamp or midnight(UNDATED)
-            if (chat := chats.get(record.channel)) is None:
-                chat = chats[record.channel] = SpooledChat(record.channel, start=moment, end=moment)
+            if (chat := chats.get((record.channel, record.file))) is None:
+                chat = SpooledChat(record.channel, None, record.file, record.states_channel, start=moment, end=moment)
+                chats[record.channel, record.file] = chat
             chat.origin = chat.origin or ((key := record.origin.key) and key[:256])
             chat.native_ids |= record.native_id
             chat.dated |= record.timed

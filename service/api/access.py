@@ -75,6 +75,11 @@ class Gate:
         ]
         self._everyone = None if keys else grants[0]
         self._grants = [(hashlib.sha256(key.secret.encode()).digest(), grants[n]) for n, key in enumerate(keys)]
+        self._scopes = [key.prefix for key in keys if key.writes]
+
+    def scope_of(self, channel: str) -> str:
+        """The prefix of the narrowest key that may write to it."""
+        return max(filter(channel.startswith, self._scopes), key=len, default="")
 
     def recognise(self, connection: HTTPConnection) -> Grant | None:
         if self._everyone:

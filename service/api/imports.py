@@ -8,14 +8,25 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, NamedTuple
 
 from ...formats import FormatError, LimitError, ReadOptions
 from ...formats.merge.chats import Spool, SpooledChat
-from ...formats.merge.matching import SAMPLE, Merge, Outline, candidates, choose, compare, family, overlaps, strangers
+from ...formats.merge.matching import (
+    SAMPLE,
+    Merge,
+    candidates,
+    choose,
+    compare,
+    family,
+    overlaps,
+    signature,
+    within_reach,
+)
+from ...formats.merge.outline import Outline
 from ...schema import ChannelOrigin, Imported, ImportedChannel, Message, MessagePage, Notice
 from ..settings import MIB
-from ..store import ConflictError, NotFoundError, QueueFullError, Stored, UnavailableError
+from ..store import ConflictError, NotFoundError, QueueFullError, Stored
 from ..store.importing import ImportStore
 from .bodies import chunks
 from .calls import ApiCall
@@ -26,7 +37,7 @@ from .spool import Warnings, spool_upload
 _QUEUE_PAUSE, _LONGEST_STALL = 0.1, 30
 _LONGEST_NAME = 256
 _PART_MESSAGES, _PART_CHARACTERS = 250, 500_000
-_PAGE, _ATTEMPTS = 500, 3
+_PAGE, _ATTEMPTS = 500, 5
 _MEMORY_FLOOR, _MEMORY_TIMES = 256 * MIB, 8
 _FLAG = re.compile(r"--(column|date-order|encoding|timezone|channel)\b( (?=\w+=|[dmy]{3}\b))?")
 
@@ -48,10 +59,6 @@ class Uploads:
             yield
         finally:
             self.open -= 1
-
-
-def _busy() -> ApiError:
-    return ApiError(409, "channel_busy", "the channel changed while the file was being merged with it; send it again")
 
 
 def _for_http(detail: str) -> str:
@@ -89,7 +96,7 @@ async def take(call: ApiCall, options: ReadOptions, prefix: str) -> tuple[Import
             call.grant.check_channel(chat.name)
             if len(chat.name) > _LONGEST_NAME:
                 raise ApiError(422, "invalid_parameter", "it makes a channel's name too long", at=("prefix",))
-        job = _Import(call, Spool(file), warnings, prefix, chosen=options.channel is not None)
+        job = _Import(call, Spool(file), warnings, prefix if options.channel is None else None)
         channels = await job.run(chats)
     notices = [Notice(code=notice.code, detail=_for_http(notice.detail)) for notice in warnings.listed()]
     return Imported(channels=channels, warnings=notices), job.pending
@@ -105,50 +112,91 @@ async def _receive(call: ApiCall, upload: IO[bytes]) -> None:
     upload.seek(0)
 
 
+def noted_origins(call: ApiCall, channels: dict[str, ChannelOrigin]) -> dict[str, ChannelOrigin]:
+    """Whatever was noted, a channel that a scoped key may write draws no chat from outside that key's prefix."""
+    for name, noted in channels.items():
+        scope = call.request.app.state.gate.scope_of(name)
+        if noted.prefix is not None or len(scope) > len(family(name)):
+            noted.prefix = max(noted.prefix or "", scope, key=len)
+    return channels
+
+
+class _Plan(NamedTuple):
+    merge: Merge
+    ids: list[str]
+    """Those of the channel, in order."""
+    last_seq: int
+
+
 class _Import:
-    def __init__(self, call: ApiCall, spool: Spool, warnings: Warnings, prefix: str, *, chosen: bool) -> None:
-        self._call, self._spool, self._warnings, self._prefix, self._chosen = call, spool, warnings, prefix, chosen
+    def __init__(self, call: ApiCall, spool: Spool, warnings: Warnings, prefix: str | None) -> None:
+        """`prefix` is `None` if the user named the channel."""
+        self._call, self._spool, self._warnings = call, spool, warnings
+        self._prefix = None if prefix is None else call.grant.narrow(prefix)
         self._store = ImportStore(call.store.database)
         self._filled: set[str] = set()
         """Two chats of one file are never the same."""
         self.pending = False
 
     async def run(self, chats: list[SpooledChat]) -> list[ImportedChannel]:
-        listed = {} if self._chosen else await self._store.channels(self._call.grant.narrow(self._prefix))
-        # A chat is found under another name only among what was imported with the same prefix.
-        others = {name: each for name, each in listed.items() if each.prefix == self._prefix}
+        others = {} if self._prefix is None else await self._store.channels(self._prefix)
         channels = []
         for chat in chats:
             async with self._store.turn(family(chat.name), self._call.settings.import_timeout):
-                merge, known = await self._plan(chat, others, alone=len(chats) == 1)
-                channels.append(await self._carry_out(chat, merge, known))
+                channels.append(await self._merge(chat, others, alone=len(chats) == 1))
+            self._filled.add(channels[-1].name)
         return channels
 
+    async def _merge(self, chat: SpooledChat, others: dict[str, ChannelOrigin], *, alone: bool) -> ImportedChannel:
+        """If the channel changes meanwhile, the rest is planned anew, and goes before what was posted meanwhile."""
+        result, prefix, notices = ImportedChannel(name=chat.name, size=len(chat)), self._prefix, []
+        for attempt in range(_ATTEMPTS):
+            plan = await self._plan(chat, others, prefix, alone=alone)
+            result.name = plan.merge.channel
+            await self._change(chat, plan.merge, result)
+            aside = plan.merge.reorders or (attempt > 0 and plan.merge.added and plan.ids)
+            done = await (self._insert if aside else self._append)(chat, plan, result)
+            notices += [notice for notice in plan.merge.notices if notice not in notices]
+            if done:
+                break
+            if result.added:
+                chat, prefix = replace(chat, name=result.name), None
+            await asyncio.sleep(_QUEUE_PAUSE * attempt)
+        else:
+            detail = "the channel kept changing while the file was being merged with it; send it again"
+            raise ApiError(409, "channel_busy", detail)
+        await self._note(chat, result.name)
+        for notice in notices:
+            self._warnings.add(notice)
+        result.unchanged = max(result.size - result.added - result.updated, 0)
+        return result
+
     async def _plan(
-        self, chat: SpooledChat, others: dict[str, ChannelOrigin], *, alone: bool
-    ) -> tuple[Merge, list[str]]:
-        """With the ids that the channel has, in order."""
-        related = await self._store.channels(self._call.grant.narrow(family(chat.name)[:248]))
-        same_name = {name: each for name, each in related.items() if family(name) == family(chat.name)}
-        origins = {name: each.origin for name, each in (others | same_name).items() if name not in self._filled}
-        names = candidates(chat, origins)
-        sampled = strangers(chat, origins) if alone and chat.dated else []
-        export = await self._outline_of(chat) if names or sampled else Outline()
-        for name in sampled:
+        self, chat: SpooledChat, others: dict[str, ChannelOrigin], prefix: str | None, *, alone: bool
+    ) -> _Plan:
+        call, named = self._call, prefix is None
+        noted = noted_origins(call, others | await self._store.channels(call.grant.narrow(family(chat.name)[:248])))
+        origins = {
+            name: key for name, key in within_reach(chat.name, noted, prefix).items() if name not in self._filled
+        }
+        names, strangers = candidates(chat, origins)
+        strangers = strangers if alone else []
+        export = await self._outline_of(chat) if names or strangers else Outline()
+        said = await asyncio.to_thread(signature, export.messages if strangers else ())
+        for name in strangers:
             with suppress(NotFoundError):
-                sample = await self._call.store.messages(name, since=chat.start, limit=SAMPLE)
-                if await asyncio.to_thread(overlaps, export, Outline(MessagePage.model_validate_json(sample).messages)):
+                sample = await call.store.messages(name, since=chat.start, limit=SAMPLE)
+                if overlaps(said, Outline(MessagePage.model_validate_json(sample).messages).messages):
                     names.append(name)
-        merges, ids = [], {}
+        plans = {}
         for name in names:
-            known = await self._outline_in(name, origins[name])
-            chosen = self._chosen and name == chat.name
-            if merge := await asyncio.to_thread(compare, chat, export, name, known, chosen=chosen):
-                merges.append(merge)
-                ids[name] = list(known.index) if merge.reorders else []
-        merge = choose(chat, merges, related)
-        self._call.grant.check_channel(merge.channel)
-        return merge, ids.get(merge.channel, [])
+            known, last_seq = await self._outline_in(name, origins[name])
+            if merge := await asyncio.to_thread(compare, chat, export, name, known, named=named and name == chat.name):
+                plans[name] = _Plan(merge, list(known.index), last_seq)
+        taken = {name: each.origin for name, each in noted.items()}
+        merge = choose(chat, (plan.merge for plan in plans.values()), taken, named)
+        call.grant.check_channel(merge.channel)
+        return plans.get(merge.channel, _Plan(merge, [], 0))
 
     async def _outline_of(self, chat: SpooledChat) -> Outline:
         outline = Outline()
@@ -159,67 +207,72 @@ class _Import:
             await asyncio.sleep(0)
         return outline
 
-    async def _outline_in(self, channel: str, origin: str | None) -> Outline:
-        outline, page = Outline(origin=origin), MessagePage(messages=[], next="0")
+    async def _outline_in(self, channel: str, origin: str | None) -> tuple[Outline, int]:
+        """With the channel's last seq."""
+        outline, last_seq = Outline(origin=origin), await self._store.last_seq(channel)
+        page = MessagePage(messages=[], next="0")
         with suppress(NotFoundError):
             while page.next:
                 found = await self._call.store.messages(channel, after=page.next, limit=_PAGE)
                 page = MessagePage.model_validate_json(found)
                 outline.extend(page.messages)
-        return outline
+                last_seq = page.messages[-1].seq if page.messages else last_seq
+        return outline, last_seq
 
-    async def _carry_out(self, chat: SpooledChat, merge: Merge, known: list[str]) -> ImportedChannel:
-        channel = merge.channel
-        self._filled.add(channel)
-        origin = ChannelOrigin(origin=chat.origin, prefix=None if self._chosen else self._prefix)
-        updated = 0
+    async def _change(self, chat: SpooledChat, merge: Merge, result: ImportedChannel) -> None:
+        """Edits and deletions."""
+        store, channel, patience = self._call.store, merge.channel, self._call.patience()
+        for index in merge.deleted:
+            key = merge.adapt(self._spool.read(chat.offsets[index])).id
+            await store.delete_message(channel, str(key), wait=patience)
+            result.updated += 1
         for index in merge.edited:
-            updated += await self._edit(channel, merge.edit(index, self._fit(self._spool.read(chat.offsets[index]))))
-        if merge.reorders:
-            places = [known[place] if place < len(known) else None for place in merge.after]
-            for attempt in range(_ATTEMPTS):
-                added = self._added(chat, merge, quiet=attempt > 0)
-                if await self._store.insert(channel, zip(added, places, strict=True)):
-                    break
-                await asyncio.sleep(_QUEUE_PAUSE)
-            else:
-                raise _busy()
-            await self._wait_for_all(channel, known[0])
-            detail = f'"{channel}" gained earlier messages, so it was put in order and threaded again; its ids stay'
-            merge.notices.append(Notice(code="older_history", detail=detail))
-        else:
-            for number, part in enumerate(self._parts(self._added(chat, merge))):
-                try:
-                    await self._post(channel, part)
-                except ConflictError:
-                    raise _busy() from None
-                if number == 0:
-                    await self._store.note(channel, origin)
-        await self._store.note(channel, origin)
-        for notice in merge.notices:
-            self._warnings.add(notice)
-        size, new = len(chat), len(merge.added)
-        return ImportedChannel(name=channel, size=size, added=new, updated=updated, unchanged=size - new - updated)
+            message = merge.edit(index, self._fit(self._spool.read(chat.offsets[index])))
+            try:
+                await self._post(channel, [message], None)
+            except ConflictError:
+                await store.edit(channel, str(message.id), message.text, wait=patience)
+                result.updated += 1
 
-    def _added(self, chat: SpooledChat, merge: Merge, *, quiet: bool = False) -> Iterator[Message]:
-        return (self._fit(merge.adapt(self._spool.read(chat.offsets[index])), quiet=quiet) for index in merge.added)
+    async def _append(self, chat: SpooledChat, plan: _Plan, result: ImportedChannel) -> bool:
+        """False as soon as someone else has posted, since the rest may belong before that."""
+        channel, last_seq = plan.merge.channel, plan.last_seq
+        for part in self._parts(self._added(chat, plan.merge)):
+            try:
+                await self._post(channel, part, last_seq)
+            except ConflictError:
+                return False
+            if last_seq == plan.last_seq:
+                await self._note(chat, channel)
+            last_seq, result.added = last_seq + len(part), result.added + len(part)
+        if plan.ids and not plan.merge.added:  # an earlier try may have left it to the worker
+            await self._wait_for(channel, plan.ids[-1])
+        return True
 
-    async def _edit(self, channel: str, message: Message) -> bool:
-        try:
-            await self._post(channel, [message])
-        except ConflictError:
-            await self._call.store.edit(channel, str(message.id), message.text, wait=self._call.patience())
-            return True
-        return False
+    async def _insert(self, chat: SpooledChat, plan: _Plan, result: ImportedChannel) -> bool:
+        merge, ids = plan.merge, plan.ids
+        await self._wait_for(merge.channel, ids[-1])
+        places = (ids[place] if place < len(ids) else None for place in merge.after)
+        if (
+            last := await self._store.insert(merge.channel, zip(self._added(chat, merge), places, strict=True))
+        ) is None:
+            return False
+        result.added += len(merge.added)
+        await self._wait_for(merge.channel, last)
+        detail = f'"{merge.channel}" gained earlier messages, so it was put in order and threaded again; its ids stay'
+        merge.notices.append(Notice(code="older_history", detail=detail))
+        return True
 
-    async def _wait_for_all(self, channel: str, any_id: str) -> None:
-        """A change that changes nothing is applied after all that is queued."""
-        try:
-            await self._call.store.update_thread(channel, any_id, wait=self._call.patience(not self.pending))
-        except (NotFoundError, ConflictError):
-            pass
-        except (UnavailableError, QueueFullError):
-            self.pending = True
+    async def _note(self, chat: SpooledChat, channel: str) -> None:
+        await self._store.note(channel, ChannelOrigin(origin=chat.origin, prefix=self._prefix))
+
+    async def _wait_for(self, channel: str, message_id: str) -> None:
+        with suppress(NotFoundError):
+            stored = await self._call.store.message(channel, message_id, wait=self._call.patience(not self.pending))
+            self.pending |= stored.pending
+
+    def _added(self, chat: SpooledChat, merge: Merge) -> Iterator[Message]:
+        return (self._fit(merge.adapt(self._spool.read(chat.offsets[index]))) for index in merge.added)
 
     def _parts(self, messages: Iterable[Message]) -> Iterator[list[Message]]:
         """A part takes at most half of a channel's queue, which leaves room for live posts."""
@@ -233,14 +286,14 @@ class _Import:
         if part:
             yield part
 
-    async def _post(self, channel: str, messages: list[Message]) -> None:
+    async def _post(self, channel: str, messages: list[Message], last_seq: int | None) -> None:
         """Once a wait has run out, the rest are not waited for."""
         call = self._call
         deadline = time.monotonic() + call.patience()
         batch: list[Stored] = []
         while not batch:
             try:
-                batch = await call.store.post(channel, messages, wait=call.patience(not self.pending))
+                batch = await call.store.post(channel, messages, wait=call.patience(not self.pending), after=last_seq)
             except QueueFullError:
                 if time.monotonic() > deadline:
                     detail = "no worker is taking the messages, and only some are stored; start one, and send it again"

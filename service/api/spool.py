@@ -14,8 +14,9 @@ from math import ceil
 from pathlib import Path
 from typing import IO
 
-from ...formats import FormatError, LimitError, ReadOptions, read
-from ...formats.merge.chats import Spool, SpooledChat
+from ...formats import FormatError, LimitError, ReadOptions
+from ...formats.merge.archive import open_archive
+from ...formats.merge.chats import SpooledChat
 from ...schema import Notice
 
 _WARNINGS_OF_A_KIND = 20
@@ -75,8 +76,9 @@ def main() -> None:
     os.nice(5)
     warnings, result = Warnings(), object()
     try:
-        with os.fdopen(descriptor, "r+b") as file:
-            result = Spool(file).fill(read(Path("-"), ReadOptions(**options), warnings.add)), warnings
+        file = os.fdopen(descriptor, "r+b")
+        with open_archive([Path("-")], ReadOptions(**options), warnings.add, file=file) as archive:
+            result = archive.chats, warnings
     except (FormatError, OSError) as error:
         result = error
     except MemoryError:

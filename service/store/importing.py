@@ -39,6 +39,10 @@ class ImportStore:
             starts = {place: b"(" + page[-1][0] for place, page in pages.items() if len(page) == _PAGE}
         return dict(sorted(found.items()))
 
+    async def last_seq(self, channel: str) -> int:
+        (last,) = await self._database.read(channel, command("HGET", Table.META, "last"))
+        return int(last or 0)
+
     async def note(self, channel: str, noted: ChannelOrigin) -> None:
         """What is noted already stays."""
         fields = ("origin", noted.origin), ("import_prefix", noted.prefix)
@@ -72,7 +76,7 @@ class ImportStore:
             with suppress(StoreError):
                 await claim(0)
 
-    async def insert(self, channel: str, messages: Iterable[tuple[Message, str | None]]) -> bool:
+    async def insert(self, channel: str, messages: Iterable[tuple[Message, str | None]]) -> str | None:
         """Puts each message before the one with that id, or last, and has the whole channel threaded again.
 
         The new order is built aside and swapped in by one script, so a crash leaves either the old channel or the new.
@@ -81,7 +85,7 @@ class ImportStore:
         """
         stage = _Stage(self._database, channel)
         try:
-            return await stage.build_and_swap(messages)
+            return stage.last_id if await stage.build_and_swap(messages) else None
         finally:
             with suppress(StoreError):
                 await stage.discard()
@@ -92,6 +96,7 @@ class _Stage:
         self._database, self._channel, self._token = database, channel, new_token()
         self._writes: list[Argument] = []
         self._bytes = self._size = self._last = 0
+        self.last_id = ""
         self._changes: list[Change] = []
         self._marks: dict[str, Change] = {}
         """A thread's title and mark, to be hung on its last resolved message, or else on its first."""
@@ -172,7 +177,7 @@ class _Stage:
         await self._add(stored.id, body)
 
     async def _add(self, message_id: str, body: bytes) -> None:
-        self._size += 1
+        self._size, self.last_id = self._size + 1, message_id
         await self._write(Table.IDS, message_id, str(self._size))
         await self._write(Table.BODIES, str(self._size), body)
 

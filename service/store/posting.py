@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from secrets import token_hex
+from typing import Literal
 
 from ...schema import Message, StoredMessage
 from . import scripts
@@ -20,12 +21,17 @@ from .errors import (
 from .results import Stored
 from .rows import MessageRow, body_of, digest
 
+After = int | Literal["*"] | None
+"""A post's condition: the seq that must be the channel's last, or `*` if the channel must only exist."""
+
 
 class Posting:
     def __init__(self, database: Database, news: CommitListener) -> None:
         self._database, self._news = database, news
 
-    async def post(self, channel: str, messages: Sequence[Message], wait: float, skip_conflicts: bool) -> list[Stored]:
+    async def post(
+        self, channel: str, messages: Sequence[Message], wait: float, skip_conflicts: bool, after: After
+    ) -> list[Stored]:
         await self._news.open()
         now = datetime.now(UTC)
         ids = [message.id or token_hex(10) for message in messages]
@@ -39,7 +45,7 @@ class Posting:
 
         waiter = Waiter(wait, bodies.keys())
         with self._news.watch(channel, waiter.hear):
-            rows, created, generation = await self._store(channel, () if skip_conflicts else messages, bodies)
+            rows, created, generation = await self._store(channel, () if skip_conflicts else messages, bodies, after)
             await self._settle(channel, rows, waiter, generation if self._database.trusts_news else "")
 
         results = []
@@ -60,14 +66,14 @@ class Posting:
         return rows[message_id]
 
     async def _store(
-        self, channel: str, checked: Sequence[Message], bodies: dict[str, bytes]
+        self, channel: str, checked: Sequence[Message], bodies: dict[str, bytes], after: After
     ) -> tuple[dict[str, MessageRow], set[str], str]:
         """Every row, the ids that are new, and the generation that took them. Most posts take one round trip."""
         known: dict[str, MessageRow] = {}
         while new := {key: body for key, body in bodies.items() if key not in known}:
             full = None
             try:
-                if stored := await self._append(channel, new):
+                if stored := await self._append(channel, new, after):
                     generation, first = stored
                     rows = {key: MessageRow(seq, body) for seq, (key, body) in enumerate(new.items(), first)}
                     return known | rows, set(new), generation
@@ -80,13 +86,19 @@ class Posting:
             known |= found
         return known, set(), ""
 
-    async def _append(self, channel: str, bodies: dict[str, bytes]) -> tuple[str, int] | None:
+    async def _append(self, channel: str, bodies: dict[str, bytes], after: After) -> tuple[str, int] | None:
         """The channel's generation and the seq of the first, or `None` if some id is taken."""
         database = self._database
         limit, topic = database.settings.max_waiting, database.topic(database.place(channel), WORK)
         pairs = [part for pair in bodies.items() for part in pair]
         run = database.run_together if len(bodies) == 1 else database.run
-        status, *stored = await run(scripts.POST, channel, topic, new_token(), limit, *pairs)
+        status, *stored = await run(
+            scripts.POST, channel, topic, new_token(), limit, "" if after is None else after, *pairs
+        )
+        if status == b"no_channel":
+            raise no_channel()
+        if status == b"overtaken":
+            raise ConflictError("someone else has posted to the channel meanwhile", "channel_busy")
         if status == b"full":
             cure = "send smaller batches" if len(bodies) > limit else "slow down, or add workers"
             raise QueueFullError(f"at most {limit} messages may wait for a worker in one channel; {cure}")

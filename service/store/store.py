@@ -16,7 +16,7 @@ from .database import NEWS, Database
 from .feed import Feeds
 from .insights import InsightCache
 from .layout import ROOT, Table
-from .posting import Posting
+from .posting import After, Posting
 from .questions import QuestionReader, StoredQuestions
 from .reading import PageReader
 from .results import Health, Stored, WorkerReport
@@ -62,10 +62,16 @@ class Store:
         return Health(model and model.decode(), workers, backlog, ready, (refusal or b"").decode())
 
     async def post(
-        self, channel: str, messages: Sequence[Message], *, wait: float = 30, skip_conflicts: bool = False
+        self,
+        channel: str,
+        messages: Sequence[Message],
+        *,
+        wait: float = 30,
+        skip_conflicts: bool = False,
+        after: After = None,
     ) -> list[Stored]:
         """Stores all or none, gives missing ids and timestamps, and waits up to `wait` seconds for assignments."""
-        return await self._posting.post(channel, messages, wait, skip_conflicts)
+        return await self._posting.post(channel, messages, wait, skip_conflicts, after)
 
     async def message(self, channel: str, message_id: str, *, wait: float = 0) -> Stored:
         row = await self._posting.find(channel, message_id, wait)

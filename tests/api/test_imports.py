@@ -66,7 +66,7 @@ def test_a_later_export_adds_and_edits_and_an_older_one_undoes_nothing(send):
     send(whatsapp(CHAT[:20]))
     assert send(whatsapp(later[5:]), "renamed.txt") == [("_chat", 10, 1, 14)]
     assert (send(whatsapp(CHAT)), send.stored()) == ([("_chat", 0, 0, 30)], texts(later))
-    assert send.stored(field="id") == list(map(str, range(30)))
+    assert send.stored(field="id") == [*map(str, range(20)), *(f"~{number}" for number in range(20, 30))]
 
 
 def test_another_chat_gets_a_channel_of_its_own_and_is_found_there_again(send):
@@ -99,8 +99,8 @@ def test_older_history_goes_first_and_what_people_did_stays(send, client):
     client.delete(f"{path}/messages/6")
     assert (send(whatsapp(CHAT)), send.warnings) == ([("_chat", 5, 0, 25)], ["older_history"])
     assert send.stored() == texts(edited(edited(CHAT, 9, "redacted"), 11, ""))
-    assert send.stored(field="id") == list(map(str, [*range(25, 30), *range(25)]))
-    assert client.get(f"{path}/messages/0").json()["parent_id"] == "29"
+    assert send.stored(field="id") == [*(f"~{number}" for number in range(25, 30)), *map(str, range(25))]
+    assert client.get(f"{path}/messages/0").json()["parent_id"] == "~29"
     assert itemgetter("parent_id", "source")(client.get(f"{path}/messages/9").json()) == ("3", "correction")
     assert itemgetter("deleted", "author")(client.get(f"{path}/messages/6").json()) == (True, "")
     thread = client.get(f"{path}/threads/{client.get(f'{path}/messages/0').json()['thread_id']}").json()

@@ -17,7 +17,10 @@ from unbraid.schema import ChannelOrigin, Message, UnbraidError
 def use_every_route(client, channel, file):
     assert client.post(channel, id=1, author="ana", text="how do I fix wifi?", timestamp=1e9).thread_id == "1"
     batch = [Message(id="2", author="bo", text="lunch"), Message(id="3", author="cy", text="bo: yes")]
-    assert [each.thread_id for each in client.post_batch(channel, batch, on_conflict="skip")] == ["2", "2"]
+    assert [each.thread_id for each in client.post_batch(channel, batch, on_conflict="skip", create=False)] == [
+        "2",
+        "2",
+    ]
     assert [each.name for each in client.channels(prefix=channel, after="", limit=5).channels] == [channel]
     assert [each.id for each in client.messages(channel, after="", limit=2, order="desc").messages] == ["3", "2"]
     assert client.message(channel, 1, wait=True).timestamp == datetime.fromtimestamp(1e9, UTC)
@@ -47,7 +50,12 @@ def use_every_route(client, channel, file):
     assert [each.deleted for each in client.export(channel)] == [False, True, True]
     client.set_origin(channel, ChannelOrigin(origin="discord:22"))
     assert client.origins(prefix=channel).channels[channel].origin == "discord:22"
+    assert client.post(channel, id=4, author="di", text="late", create=False).seq == 4
+    older = Message(id="null", author="ed", text="first", timestamp=9e8)
+    assert client.import_messages(channel, [older]).channels[0].added == client.message(channel, "null").seq == 1
     assert client.delete_channel(channel) is None
+    with pytest.raises(ServiceError, match="no such channel"):
+        client.post(channel, author="di", text="too late", create=False)
     assert client.import_file(file, channel=channel, columns={"author": "a=b", "text": "c"}).channels[0].added == 2
     assert (client.health().status, client.ready().status) == ("ok", "ready")
     assert "# TYPE" in client.metrics()

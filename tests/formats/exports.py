@@ -64,5 +64,6 @@ def telegram(lines, chat_id=7, name="Family"):
     return json.dumps({"name": name, "type": "private_group", "id": chat_id, "messages": messages})
 
 
-def edited(lines, index, text="as edited"):
-    return [(moment, author, text if place == index else said) for place, (moment, author, said) in enumerate(lines)]
+def edited(lines, index, text=None):
+    moment, author, said = lines[index]
+    return [*lines[:index], (moment, author, f"{said}!" if text is None else text), *lines[index + 1 :]]

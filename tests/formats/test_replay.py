@@ -41,7 +41,7 @@ def test_another_log_is_not_mixed_into_a_channel(replay, url):
     status, _, err = replay("[12:01] <ana> other\n[12:02] <bo> two\n", "taken", "--speed", "0")
     assert (status, "--channel" in err, stored(url, "taken")) == (1, True, [("0", "one")])
     assert replay("[12:01] <ana> edited\n[12:02] <bo> two\n", "taken", "--skip-conflicts")[0] == 0
-    assert stored(url, "taken") == [("0", "one"), ("1", "two")]
+    assert stored(url, "taken") == [("0", "one"), ("~1", "two")]
 
 
 def test_later_and_earlier_exports_are_merged_with_the_channel(replay, url):
@@ -54,7 +54,8 @@ def test_later_and_earlier_exports_are_merged_with_the_channel(replay, url):
     ]:
         status, out, _ = replay(whatsapp(part), "family", "--speed", "0")
         assert (status, said in out) == (0, True), out
-    assert stored(url, "family") == list(zip(map(str, [*range(25, 30), *range(25)]), texts(later), strict=True))
+    ids = [*(f"~{n}" for n in range(25, 30)), *map(str, range(15)), *(f"~{n}" for n in range(15, 25))]
+    assert stored(url, "family") == list(zip(ids, texts(later), strict=True))
 
 
 def test_with_no_channel_named_each_chat_finds_its_own(unbraid, reader, url):

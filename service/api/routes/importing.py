@@ -57,7 +57,8 @@ async def import_file(
 @router.get("/origins")
 async def list_origins(call: CallDep, prefix: Prefix = "") -> Origins:
     """Which chat each channel holds, as far as imports have noted it. `unbraid replay` finds its channel by this."""
-    return Origins(channels=await ImportStore(call.store.database).channels(call.grant.narrow(prefix)))
+    channels = await ImportStore(call.store.database).channels(call.grant.narrow(prefix))
+    return Origins(channels=imports.noted_origins(call, channels))
 
 
 @router.put(
@@ -65,4 +66,6 @@ async def list_origins(call: CallDep, prefix: Prefix = "") -> Origins:
 )
 async def set_origin(call: CallDep, channel: ChannelPath) -> None:
     """Notes which chat a channel holds, so that its exports are merged with it. What is noted already stays."""
-    await ImportStore(call.store.database).note(channel, await call.body(ChannelOrigin))
+    noted = await call.body(ChannelOrigin)
+    noted.prefix = None if noted.prefix is None else call.grant.narrow(noted.prefix)
+    await ImportStore(call.store.database).note(channel, noted)

@@ -22,11 +22,13 @@ _ANSWER = {"id": "2", "author": "bo", "text": "ana: which card is it?"}
 OnConflict = Annotated[
     Literal["error", "skip"], Query(description="`skip` answers a conflict with the stored message, for backfills.")
 ]
+Create = Annotated[bool, Query(description="With `false`, a channel that does not exist is not made, and gives 404.")]
 
 
 class _PostParameters(BaseModel):
     channel: ChannelPath
     wait: Wait = True
+    create: Create = True
 
 
 def _pending(model: type) -> dict[str, Any]:
@@ -47,7 +49,8 @@ async def post_message(request: Request) -> Json:
     # The busiest route does for itself what FastAPI does for the others, and so is spared the router: see `direct`.
     call = await admit(request)
     given = call.parameters(_PostParameters)
-    (stored,) = await call.store.post(given.channel, [await call.body(Message)], wait=call.patience(given.wait))
+    message, wait = await call.body(Message), call.patience(given.wait)
+    (stored,) = await call.store.post(given.channel, [message], wait=wait, after=None if given.create else "*")
     if stored.pending:
         return Json(stored.json, 202, {"Location": message_path(given.channel, stored.id)})
     return Json(stored.json, 201 if stored.created else 200)
@@ -60,11 +63,19 @@ async def post_message(request: Request) -> Json:
     responses={202: _pending(StoredBatch)},
     openapi_extra=json_body(Batch, {"messages": [_QUESTION, _ANSWER]}),
 )
-async def post_batch(call: CallDep, channel: ChannelPath, wait: Wait = True, on_conflict: OnConflict = "error") -> Json:
+async def post_batch(
+    call: CallDep, channel: ChannelPath, wait: Wait = True, on_conflict: OnConflict = "error", create: Create = True
+) -> Json:
     """Stores messages in order, all or none. An error names the index of the message at fault."""
     messages = await call.batch()
     try:
-        batch = await call.store.post(channel, messages, wait=call.patience(wait), skip_conflicts=on_conflict == "skip")
+        batch = await call.store.post(
+            channel,
+            messages,
+            wait=call.patience(wait),
+            skip_conflicts=on_conflict == "skip",
+            after=None if create else "*",
+        )
     except StoreError as error:
         raise from_store(error, batch=True) from error
     body = b'{"messages":[%b]}' % b",".join(stored.json for stored in batch)

@@ -1,5 +1,6 @@
--- Stores and queues all of the messages, or none. ARGV ends with an id and a body for each.
-local channel, topic, new_generation, max_waiting = take(), take(), take(), tonumber(take())
+-- Stores and queues all of the messages, or none. `after` may be the seq that must be the channel's last, or '*' for any.
+-- ARGV ends with an id and a body for each.
+local channel, topic, new_generation, max_waiting, after = take(), take(), take(), tonumber(take()), take()
 local meta, ids, bodies = key_of(channel, 'meta'), key_of(channel, 'ids'), key_of(channel, 'bodies')
 
 -- Lua unpacks at most 8,000 values, so a batch goes in parts.
@@ -18,9 +19,12 @@ local function has_known(start, stop)
 end
 
 if in_parts(has_known) then return {'known'} end
-local generation, last, assigned = unpack(call('HMGET', meta, 'generation', 'last', 'assigned'))
+local generation, last, assigned, reordered = unpack(call('HMGET', meta, 'generation', 'last', 'assigned', 'reordered'))
 last = tonumber(last or 0)
-if last - (assigned or 0) + (#ARGV - position) / 2 > max_waiting then return {'full'} end
+if after == '*' and not generation then return {'no_channel'} end
+if (tonumber(after) or last) ~= last then return {'overtaken'} end
+-- History that is being threaded again takes no poster's room.
+if last - math.max(tonumber(assigned or 0), tonumber(reordered or 0)) + (#ARGV - position) / 2 > max_waiting then return {'full'} end
 
 if not generation then
   generation = new_generation

@@ -1,0 +1,67 @@
+"""What is compared of a chat: its ids, times and people, and a hash of each text."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable
+from datetime import datetime
+from math import inf
+from typing import NamedTuple
+
+from ...schema import Message, StoredMessage
+from ..record import NOBODY
+
+_HEAD = 40
+_ROOM_IN_URL = re.compile(r"/([^/?]+)/[^/?]+(?:\?|$)")
+_DELETED = re.compile(r"(This message was deleted|You deleted this message|a deleted message)\.?")
+
+
+class Fingerprint(NamedTuple):
+    id: str
+    time: float
+    author: str
+    text: int
+    head: str
+    """The start of the text, by which an edit is recognised."""
+    spoken: bool
+    deleted: bool
+    """A tombstone, or what a platform leaves in the place of a deleted message."""
+
+
+class Outline:
+    def __init__(self, messages: Iterable[Message | StoredMessage] = (), origin: str | None = None) -> None:
+        self.origin = origin
+        self.messages: list[Fingerprint] = []
+        self.index: dict[str, int] = {}
+        self.people: dict[str, str] = {}
+        self.rooms: set[str] = set()
+        """The platform's ids for the chat, as its messages' links give them."""
+        self.start, self.end = inf, -inf
+        self.edited_at: datetime | None = None
+        self.step = 60
+        """The seconds to which its times are exact."""
+        self.has_microseconds = False
+        """As the times have that the service gives to posts without one."""
+        self._ends: list[float] = []
+        self.extend(messages)
+
+    def extend(self, messages: Iterable[Message | StoredMessage]) -> None:
+        for message in messages:
+            key, text, moment = message.id or "", message.text.strip(), message.timestamp
+            time, system = moment.timestamp() if moment else 0, message.kind == "system"
+            deleted = (message.author in ("", NOBODY) and not text) or bool(_DELETED.fullmatch(text))
+            author = self.people.setdefault(message.author, message.author)
+            self.index[key] = len(self.messages)
+            self.messages.append(
+                Fingerprint(key, time, author, hash(text), text[:_HEAD], not (system or deleted), deleted)
+            )
+            self.start, self.end = min(self.start, time), max(self.end, time)
+            self._ends.append(self.end)
+            if moment and time % 60:
+                self.step = 1
+                self.has_microseconds |= moment.microsecond % 1000 != 0
+            if message.url and (room := _ROOM_IN_URL.search(message.url[:300])):
+                self.rooms.add(room[1])
+
+    def since(self, time: float) -> range:
+        """The indexes from the first message of that time or later."""
+        return range(bisect_left(self._ends, time), len(self.messages))
