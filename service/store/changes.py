@@ -36,6 +36,9 @@ class Change(BaseModel):
     resolved: bool | None = None
     of_message: bool = False
     """For `thread`: `target` names a message, and means the thread that it is in by then, up to that message."""
+    names: list[str] = []
+    """For `erase`: the names and ids met so far. Others' mentions of them are removed up to the seq `scanned`."""
+    scanned: int = 0
     keep: int = 0
     """For `expire`: how many messages to keep, of those older than `keep_ms`."""
     keep_ms: int = 0

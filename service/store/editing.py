@@ -14,7 +14,7 @@ from .errors import ConflictError, InvalidError, no_message, no_thread
 from .layout import MAX_SEQ, Table, member, participation, starting_with
 from .questions import StoredQuestions
 from .reading import PageReader, WholeThread
-from .rows import MessageRow, ThreadRow, body_of, digest, first_assignment_of, tombstone_of
+from .rows import MessageRow, ThreadRow, body_of, digest, dump, first_assignment_of, tombstone_of
 from .transport.node import Argument
 
 _THREADS_A_STEP, _MESSAGES_A_STEP = 64, 1000
@@ -94,18 +94,20 @@ class ChannelEditor:
         if not message.deleted:
             await self._delete_from(str(message.thread_id), lambda each: each.seq == message.seq)
 
-    async def erase(self, author: str) -> tuple[int, bool]:
-        """One bounded step: how many messages it deleted, and whether that was all."""
-        prefix = participation(author)
+    async def erase(self, change: Change) -> tuple[int, Change | None]:
+        """One bounded step: how many messages it deleted, and what is left to do."""
+        author, prefix = change.target, participation(change.target)
         entries = await self.read("ZRANGEBYLEX", Table.PEOPLE, *starting_with(prefix), "LIMIT", 0, _THREADS_A_STEP)
-        erased = 0
+        erased: list[StoredMessage] = []
         for entry in entries:
-            if erased >= _MESSAGES_A_STEP:
-                return erased, False
-            thread_id = entry.removeprefix(prefix).decode()
-            erased += await self._delete_from(thread_id, lambda each: author in (each.author, each.author_id))
-            self.writes.remove_trace(entry)
-        return erased, len(entries) < _THREADS_A_STEP
+            if len(erased) < _MESSAGES_A_STEP:
+                thread_id = entry.removeprefix(prefix).decode()
+                erased += await self._delete_from(thread_id, lambda each: author in (each.author, each.author_id))
+                self.writes.remove_trace(entry)
+        names = {author, *change.names, *(name for each in erased for name in (each.author, each.author_id) if name)}
+        scanned = change.scanned if entries else await self._remove_mentions(names, change.scanned)
+        rest = change.model_copy(update={"names": sorted(names), "scanned": scanned})
+        return len(erased), rest if scanned < self.batch.assigned else None
 
     async def update_thread(self, change: Change) -> None:
         """Sets its title, or whether it is resolved."""
@@ -221,7 +223,25 @@ class ChannelEditor:
             raise InvalidError(detail, "invalid_parent")
         return str(parent.thread_id)
 
-    async def _delete_from(self, thread_id: str, chosen: Callable[[StoredMessage], bool]) -> int:
+    async def _remove_mentions(self, names: set[str], after: int) -> int:
+        """From the `mentions` and `addressees` of the messages past a seq. Gives the last seq that it looked at."""
+        gone = {name.casefold() for name in names}
+        as_stored = [dump(name).decode()[1:] for name in gone]
+        rows, more = await self.pages.rows(self.channel, after, _MESSAGES_A_STEP, descending=False)
+        for row in rows:
+            stored = (row.body + (row.assignment or b"")).decode().casefold()
+            if row.assignment and any(name in stored for name in as_stored):
+                message = row.parse(self.channel)
+                mentions = [name for name in message.mentions if gone.isdisjoint(_spellings(name))]
+                if mentions != message.mentions:
+                    self.writes.put(Table.BODIES, row.seq, body_of(message.model_copy(update={"mentions": mentions})))
+                self.writes.put_addressees(
+                    message, [each for each in message.addressees if each.casefold() not in gone]
+                )
+        self.writes.drop_state()
+        return rows[-1].seq if more else MAX_SEQ
+
+    async def _delete_from(self, thread_id: str, chosen: Callable[[StoredMessage], bool]) -> list[StoredMessage]:
         writes, thread = self.writes, await self.thread(thread_id)
         tombstones = {each.seq: tombstone_of(each) for each in thread.messages if chosen(each)}
         row = self.rewrite(thread, [tombstones.get(each.seq, each) for each in thread.messages])
@@ -236,7 +256,11 @@ class ChannelEditor:
                 writes.put_thread(row)
                 self._put_marks(without_review_title(message))
         writes.drop_state()
-        return len(tombstones)
+        return [each for each in thread.messages if each.seq in tombstones]
+
+
+def _spellings(mention: str) -> tuple[str, str]:
+    return mention.casefold(), mention.casefold().removeprefix("@")
 
 
 def _refuse_review(message: StoredMessage) -> None:

@@ -217,9 +217,10 @@ async def _step(editor: ChannelEditor, queued: QueuedChange, tail: int) -> Chang
         case "mark" | "unmark":
             await editor.mark(change)
         case "erase":
-            erased, finished = await editor.erase(change.target)
+            erased, rest = await editor.erase(change)
             result.erased = editor.batch.tally + erased
-            if not finished:
+            if rest:
+                editor.writes.put(Table.CHANGES, queued.token, rest.model_dump_json(exclude_defaults=True))
                 editor.writes.put(Table.META, "tally", result.erased)
                 return None
         case "expire":

@@ -129,12 +129,22 @@ async def test_an_erased_person_is_nowhere_in_redis(real_chat, deployment):
     roots = [line("ZELDA", "MINE", str(n), author_id="U-ZELDA", in_thread=f"t{n}") for n in range(150)]
     await real_chat.post(*roots, line("bo", "kept", "bo", reply_to="7"), line("ZELDA", "joined", kind="system"))
     await real_chat.say("ZELDA-renamed", "MINE", author_id="U-ZELDA")
+    await real_chat.post(*(line("cy", "joined", kind="system") for _ in range(900)))
+    to_her = await real_chat.say("bo", "hello", "to her", mentions=["U-ZELDA", "cy", "@ZELDA-Renamed"])
     await real_chat.store.correct(CHANNEL, "9", "8")
     assert await real_chat.store.erase_author(CHANNEL, "U-ZELDA") == 151
+    assert await real_chat.get("to her") == to_her.model_copy(update={"mentions": ["cy"]})
     assert await real_chat.store.erase_author(CHANNEL, "ZELDA") == 1
     assert await real_chat.store.erase_author(CHANNEL, "ZELDA") == 0
     assert not any(word in everything_in(deployment) for word in (b"ZELDA", b"MINE"))
-    assert [message.id for message in await real_chat.messages() if not message.deleted] == ["bo"]
+    assert [message.id for message in await real_chat.messages() if message.is_speech] == ["bo", "to her"]
+
+
+async def test_an_erased_person_is_no_longer_anyones_addressee(chat):
+    await chat.post(line("Zoë", "hi", author_id="U1"), line("cy", "hi"), line("bo", "Zoë: hi", "1"))
+    assert (await chat.say("bo", "cy: hi", "2")).addressees == ["cy"] and (await chat.get("1")).addressees == ["Zoë"]
+    await chat.store.erase_author(CHANNEL, "U1")
+    assert [(each.text, each.addressees) for each in (await replay(chat))[2:4]] == [("Zoë: hi", []), ("cy: hi", ["cy"])]
 
 
 async def test_a_deleted_channel_leaves_nothing_and_starts_afresh(real_chat, deployment):

@@ -33,6 +33,8 @@ async def remove_and_compact(url, folder):
             await chat.say("ana", "change it", reply_to="secret")
             await chat.threads()
             await remove(chat.store)
+            if name == "edit":
+                await chat.threads()  # the question's title follows when it is judged again
             assert holds_the_secret(folder), name
             await chat.store.compactor.finish()
             assert not holds_the_secret(folder), name
