@@ -46,7 +46,7 @@ class ServedChat:
     channel: str | None
     prefix: str | None
     period: Period
-    anonymize: bool
+    unprepared: Anonymizer | None
 
     @cached_property
     def names(self) -> list[str]:
@@ -55,9 +55,9 @@ class ServedChat:
     @cached_property
     def anonymizer(self) -> Anonymizer | None:
         """A name may turn up in any text, so it reads the channels whole."""
-        if not self.anonymize:
-            return None
-        return Anonymizer(message for name in self.names for message in self.client.iter_messages(name))
+        if self.unprepared:
+            self.unprepared.learn(message for name in self.names for message in self.client.iter_messages(name))
+        return self.unprepared
 
     def shown(self, result: ResultT) -> ResultT:
         """All that comes from the service passes through here on its way out."""
@@ -79,6 +79,7 @@ class Inputs:
     since: reading.SinceFlag = None
     until: reading.UntilFlag = None
     anonymize: reading.AnonymizeFlag = False
+    also_hide: reading.AlsoHideFlag = None
     url: Annotated[
         str | None,
         Option("--url", metavar="URL", help="Default: UNBRAID_URL, or the local one.", rich_help_panel=_PANEL),
@@ -104,6 +105,7 @@ class Inputs:
         if self.output:
             check_output(self.output, *self.files or ())
         Period.parse(self.since, self.until)
+        self.anonymizer = reading.anonymizer_of(self.anonymize, self.also_hide)
 
     def format(self, named: str | None, choices: Sequence[str]) -> str:
         """By `--format`, or else by how `-o` ends, or else the first of `choices`."""
@@ -121,14 +123,16 @@ class Inputs:
 
             with Client(self.url, api_key=self.api_key) as client:
                 period = Period.parse(self.since, self.until)
-                yield ServedChat(client, self.channel, self.prefix, period, self.anonymize)
+                yield ServedChat(client, self.channel, self.prefix, period, self.anonymizer)
             return
         from ..threads.local import LocalChat
 
         options = reading.read_options(self.channel, self.column, self.date_order, self.encoding, self.timezone)
         # A file makes many objects and few cycles, and each full collection walks every imported module.
         gc.set_threshold(20_000, 20, 20)
-        messages = reading.threaded(self.files, options, model=self.model, device=self.device, anonymize=self.anonymize)
+        messages = reading.threaded(
+            self.files, options, model=self.model, device=self.device, anonymizer=self.anonymizer
+        )
         with TemporaryFile() as file:
             chat, end = LocalChat(self.model, file), None
             for message in messages:
@@ -151,6 +155,7 @@ def with_inputs(run: Callable[..., None]) -> Callable[..., None]:
     def command(**flags: Any) -> None:
         inputs = Inputs(**{name: value for name, value in flags.items() if name in shared})
         run(inputs, **{name: value for name, value in flags.items() if name not in shared})
+        reading.report(inputs.anonymizer)
 
     _, *own = signature(run).parameters.values()
     parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *signature(Inputs).parameters.values())]

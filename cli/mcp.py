@@ -23,6 +23,7 @@ def mcp(
     ] = None,
     url: Annotated[str | None, Option(help="The service. Default: UNBRAID_URL, else the local one.")] = None,
     anonymize: reading.AnonymizeFlag = False,
+    also_hide: reading.AlsoHideFlag = None,
     model: reading.ModelFlag = "default",
     device: reading.DeviceFlag = "auto",
     channel: reading.ChannelFlag = None,
@@ -37,7 +38,7 @@ def mcp(
     require("mcp")
     if files and url:
         raise UnbraidError("give export files or --url, not both")
-    if not files and (anonymize or channel):
+    if not files and (anonymize or also_hide or channel):
         raise UnbraidError("--anonymize and --channel are for export files; a key's prefix narrows a service")
     if Path("-") in (files or ()):
         raise UnbraidError("standard input carries the protocol here; name the file")
@@ -51,13 +52,15 @@ def mcp(
             await build_server(ServedChat(client)).run_stdio_async()
 
     if files:
-        build_server(ExportedChat(_load(files, options, model, device, anonymize))).run()
+        build_server(
+            ExportedChat(_load(files, options, model, device, reading.anonymizer_of(anonymize, also_hide)))
+        ).run()
     else:
         asyncio.run(serve())
 
 
 def _load(
-    files: list[Path], options: ReadOptions, model: str, device: str, anonymize: bool
+    files: list[Path], options: ReadOptions, model: str, device: str, anonymizer: Anonymizer | None
 ) -> Future[list[StoredMessage]]:
     """Returns once the files are read. Threading goes on meanwhile: a client waits only so long for the handshake."""
     loading: Future[list[StoredMessage]] = Future()
@@ -67,8 +70,8 @@ def _load(
         try:
             with open_archive(files, options, reading.warn) as archive:
                 read.set()
-                anonymizer = Anonymizer(archive.messages()) if anonymize else None
                 loading.set_result(list(untangle(archive, model, device, anonymizer=anonymizer)))
+                reading.report(anonymizer)
         except Exception as error:
             loading.set_exception(error)
         read.set()

@@ -35,6 +35,9 @@ UntilFlag = Annotated[str | None, Option(metavar="WHEN", help="Only messages up 
 AnonymizeFlag = Annotated[
     bool, Option("--anonymize", help="Give people pseudonyms, and drop ids, profile links, addresses and numbers.")
 ]
+AlsoHideFlag = Annotated[
+    list[str] | None, Option(metavar="NAME,...", help="More names or words to hide. Implies --anonymize.")
+]
 ModelFlag = Annotated[str, Option(metavar="NAME", help="A model's name, or a checkpoint's folder.")]
 DeviceFlag = Annotated[str, Option(metavar="NAME", help="auto, cpu or cuda.")]
 ChannelFlag = Annotated[
@@ -93,13 +96,21 @@ def threaded(
     *,
     model: str = "default",
     device: str = "auto",
-    anonymize: bool = False,
+    anonymizer: Anonymizer | None = None,
 ) -> Iterator[StoredMessage]:
     """`open_archive`, with warnings and a progress bar."""
     locate(model)
     with opened(files, options, bars := Bars()) as archive:
-        anonymizer = Anonymizer(archive.messages()) if anonymize else None
         yield from untangle(archive, model, device, anonymizer=anonymizer, bars=bars)
+
+
+def anonymizer_of(anonymize: bool, also_hide: list[str] | None) -> Anonymizer | None:
+    return Anonymizer(also_hide=",".join(also_hide or ()).split(",")) if anonymize or also_hide else None
+
+
+def report(anonymizer: Anonymizer | None) -> None:
+    for line in anonymizer.report() if anonymizer else ():
+        print(one_line(line), file=sys.stderr)
 
 
 def warn(notice: Notice) -> None:

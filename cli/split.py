@@ -8,7 +8,6 @@ from typing import Annotated
 
 from typer import Option
 
-from ..formats.anonymize.anonymizer import Anonymizer
 from ..formats.progress import Bars
 from ..formats.writers.conversations import Selection
 from ..formats.writers.output import check_output, open_output
@@ -45,6 +44,7 @@ def split(
     since: reading.SinceFlag = None,
     until: reading.UntilFlag = None,
     anonymize: reading.AnonymizeFlag = False,
+    also_hide: reading.AlsoHideFlag = None,
     unanswered: Annotated[bool, Option("--unanswered", help="List only the questions that nobody answered.")] = False,
     ignore_replies: Annotated[
         bool, Option("--ignore-replies", help="Hide native replies, and score the model and simple rules on them.")
@@ -81,7 +81,7 @@ def split(
     streams = not output and sys.stdout.isatty() and chosen not in (Format.text, Format.markdown)
     bars = Bars(shown=not streams or review == "llm", always=bool(reviewer))
     with reading.opened(files, options, bars, without_hints if scorecard else iter) as archive:
-        anonymizer = Anonymizer(archive.messages()) if anonymize else None
+        anonymizer = reading.anonymizer_of(anonymize, also_hide)
         messages = untangle(
             archive, model, device, reviewer=reviewer, anonymizer=anonymizer, scorecard=scorecard, bars=bars
         )
@@ -95,6 +95,7 @@ def split(
         with open_output(output) as out, TemporaryFile() as file:
             write = write_unanswered if unanswered else write_all
             write(messages, chosen, out, title, Selection(LocalChat(model, file), period))
+    reading.report(anonymizer)
     if scorecard:
         print(scorecard.report(), file=sys.stderr)
     if output and sys.stderr.isatty():

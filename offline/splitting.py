@@ -48,6 +48,7 @@ def split(  # type: ignore[misc]
     since: When | None = None,
     until: When | None = None,
     anonymize: bool = False,
+    also_hide: Iterable[str] = (),
     channel: str | None = None,
     columns: Mapping[str, str] | None = None,
     date_order: DateOrder | None = None,
@@ -65,7 +66,9 @@ def split(  # type: ignore[misc]
     )
     reviewer = load_reviewer(review, say=_say) if review else None
     frame = Frame(source, options.columns) if is_frame(source) else None
-    if frame and anonymize:
+    hidden = [also_hide] if isinstance(also_hide, str) else list(also_hide)
+    anonymizer = Anonymizer(also_hide=hidden) if anonymize or hidden else None
+    if frame and anonymizer:
         raise UnbraidError("a frame keeps all of its columns, so it cannot be made anonymous; pass its rows as dicts")
     items: list[Any] = frame.rows() if frame else _listed(source)
     with ExitStack() as stack:
@@ -79,7 +82,6 @@ def split(  # type: ignore[misc]
             archive = stack.enter_context(archive_of(record for _, record in rows))
         _warn(notices)
         period = Period.parse(since, until, archive.end)
-        anonymizer = Anonymizer(archive.messages()) if anonymize else None
         bars = stack.enter_context(closing(Bars(shown=bool(reviewer), always=True)))
         decided = list(untangle(archive, model, device, reviewer=reviewer, anonymizer=anonymizer, bars=bars))
     if not frame:
@@ -153,6 +155,8 @@ def untangle(
     total, progress = len(archive.order), (bars or Bars(shown=False)).start
     deciding = Deciding(Disentangler.load(model, device).engine, archive, scorecard is not None)
     messages = deciding.messages(progress("Untangling", total))
+    if anonymizer:
+        anonymizer.learn(archive.messages(), archive.aliases, (chat.name for chat in archive.chats))
     # Names help a network of our own, and must not reach another's.
     early = anonymizer if reviewer and reviewer.paid else None
     if early:

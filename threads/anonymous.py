@@ -17,14 +17,12 @@ _LISTS_OF_IDS = ("answer_ids", "line_ids", "answer_line_ids")
 
 
 async def anonymizer_for(sources: Sequence[QuestionSource]) -> Anonymizer:
-    """A name may turn up in any text, so it learns everyone who ever wrote."""
-    writers: dict[object, StoredMessage] = {}
+    """A name may turn up in any text, so it learns from every message."""
+    anonymizer = Anonymizer()
     for source in sources:
         async for messages in source.scan(Period()):
-            for each in messages:
-                if (key := (each.author, each.author_id, each.bot, *each.mentions)) not in writers:
-                    writers[key] = each.model_copy(update={"text": "", "metadata": None, "alternatives": []})
-    return Anonymizer(writers.values())
+            anonymizer.learn(messages)
+    return anonymizer
 
 
 def anonymous(result: ResultT, anonymizer: Anonymizer) -> ResultT:

@@ -35,6 +35,8 @@ class Archive:
     chats: list[SpooledChat]
     order: list[SpooledChat]
     """Each message's chat: in the file's order, or chat by chat for several files."""
+    aliases: Sequence[tuple[str, ...]] = ()
+    """Those of its exports."""
 
     @property
     def end(self) -> datetime | None:
@@ -79,18 +81,20 @@ def open_archive(
         raise FormatError("no file was given", "no_messages")
     with file or TemporaryFile() as file:
         spool, order, names, chats = Spool(file), list[SpooledChat](), [], []
+        aliases: list[tuple[str, ...]] = []
         for number, path in enumerate(paths):
             with open_export(path, options) as export:
                 found = spool.fill(through(export.records(warn, by_file=True)), order)
                 names.append(export.name)
+                aliases += export.aliases
             chats += (_Part(chat, (number, chat.file), _series(chat, path, paths)) for chat in found)
         if len({part.file for part in chats}) <= 1:
-            yield Archive(names[0], spool, found, order)
+            yield Archive(names[0], spool, found, order, aliases)
             return
         merged = _Merger(spool, warn, named=options.channel is not None).run(chats)
         name = names[0] if len(paths) == 1 else f"{names[0]} and {len(names) - 1} more"
         order = [each for chat in merged for each in repeat(chat, len(chat))]
-        yield Archive(merged[0].name if len(merged) == 1 < len(paths) else name, spool, merged, order)
+        yield Archive(merged[0].name if len(merged) == 1 < len(paths) else name, spool, merged, order, aliases)
 
 
 class _Part(NamedTuple):

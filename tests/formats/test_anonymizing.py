@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.formats.by_name import by_name  # noqa: F401
-from tests.formats.samples import json_lines
+from tests.formats.samples import CASES, json_lines, slack_message, zipped
 from unbraid.formats.anonymize.anonymizer import Anonymizer
 from unbraid.schema import Message
 
@@ -37,11 +37,97 @@ PEOPLE = [
         ("https://discord.com/users/80351110224678912 https://example.social/@x", "[link] [link]"),
         ("https://gist.github.com/zoe/1f2e", "[link]"),
         ("https://github.com/torvalds/linux/issues/1",) * 2,
-        ("5.15.0-91 on 192.168.100.200, 2024-03-05 12:30, 05.03.2024, 3.14159265, 1 000 000, 2019-2024",) * 2,
+        ("ask @someone, and someone will. Someone must", "ask @person7, and someone will. Someone must"),
+        ("203.0.113.58:22, 2001:db8::7 or http://10.0.0.2/a", "[address]:22, [address] or [link]"),
+        (
+            "*!~bo@host.example, (~bo@user/bo), bo@box:~$ c-24-1-2-3.example.net",
+            "[address], ([address]), [address]:~$ [address]",
+        ),
+        (
+            "at 54.3182, -3.9076 or 54°19'05\"N 3°54'27\"E. geo:1.234,5.678",
+            "at [location] or [location]. geo:[location]",
+        ),
+        ("https://maps.app.goo.gl/a1 https://example.org/?at=54.3182,3.9076", "[link] [link]"),
+        ("BEGIN:VCARD\nFN:Bo\nEND:VCARD", "[contact]"),
+        ("std::vector, 12:30:45, react@18.2.0, 1,000 2,000, version 1.2.3.4, ::1",) * 2,
+        ("5.15.0-91 on 127.0.0.1, 2024-03-05 12:30, 05.03.2024, 3.14159265, 1 000 000, 2019-2024",) * 2,
     ],
 )
 def test_people_leave_the_text_and_the_rest_stays(text, clean):
     assert Anonymizer(PEOPLE).text(text) == clean
+
+
+def said(author, text, kind="message"):
+    return Message(author=author, text=text, kind=kind)
+
+
+@pytest.mark.parametrize(
+    ("clue", "text", "clean"),
+    [
+        (said("ana", "ana is now known as brume", "system"), "brume is ana", "person1 is person1"),
+        (said("ana", "ana → brume", "system"), "ask brume", "ask person1"),
+        (
+            said("ana", "ana (~dunmarrow@a.example.net) has joined #b", "system"),
+            "dunmarrow a.example.net",
+            "person1 [address]",
+        ),
+        (
+            said("*", "You added Hesper Quince, brume and Mark", "system"),
+            "hesper, brume: Mark, you mark it",
+            "person1, person2: person3, you mark it",
+        ),
+        (said("*", "Ana hat Hesper Quince hinzugefügt", "system"), "Quince hat", "person2 hat"),
+        (
+            said("*", "한여울님이 배준솔님과 문가람님을 초대했습니다.", "system"),
+            "가람아, 배 선생님, 배 먹자",
+            "person3아, person2 선생님, 배 먹자",
+        ),
+        (said("*", "Messages and calls are end-to-end encrypted. Tap to learn more.", "system"), *["Tap Messages"] * 2),
+        (said("xxdanak92", "hi, I'm Dana Kowal"), "dana, or Kowal?", "person1, or person1?"),
+        (said("newbie_ubuntu", "I'm new, and Ubuntu is hard"), *["a new one"] * 2),
+        (said("ana", "<attached: 00000012-Hollis Brackwater.vcf>"), "ring Hollis", "ring person2"),
+        (said("ana", "cc @quill_88"), "quill_88 knows", "person2 knows"),
+        (said("韩柏舟", "好"), "老韩说他去韩国，问柏舟", "老person1说他去韩国，问person1"),
+        (said("森下楓花", "はい"), "森下さんと楓花", "person1さんとperson1"),
+    ],
+)
+def test_a_name_goes_however_the_chat_gave_it_away(clue, text, clean):
+    assert Anonymizer([clue]).text(text) == clean
+
+
+EXPECTED = json.loads((CASES / "anonymize" / "expected.json").read_bytes())
+
+
+@pytest.mark.usefixtures("by_name")
+@pytest.mark.parametrize("name", EXPECTED)
+def test_every_name_that_an_export_gives_goes(unbraid, name):
+    status, out, _ = unbraid("split", CASES / "anonymize" / name, "--anonymize")
+    assert (status, "person1" in out, [secret for secret in EXPECTED[name]["gone"] if secret in out]) == (0, True, [])
+
+
+@pytest.mark.usefixtures("by_name")
+def test_slacks_other_names_go_from_text_and_from_a_group_chats_name(unbraid, reader):
+    users = [
+        {"id": "U1", "name": "mvoll", "profile": {"display_name": "kiln", "real_name": "Mira Voll"}},
+        {"id": "U2", "name": "will", "real_name": "Hesper Quince"},
+    ]
+    day = [slack_message("1.0", text="Mira Voll here, is hesper in?")]
+    export = zipped({"users.json": users, "mpdm-mvoll--will--brume-1/2024-03-14.json": day})
+    message = json.loads(unbraid("split", reader.save(export), "--anonymize")[1])
+    assert (message["channel"], message["text"]) == ("person1, person2, person3", "person1 here, is person2 in?")
+
+
+@pytest.mark.usefixtures("by_name")
+@pytest.mark.parametrize("command", ["split", "digest"])
+def test_the_command_ends_with_what_it_replaced_and_left_and_takes_more(unbraid, reader, command):
+    text = "How do I reach Ottoline or the mark? Thanks Zebedee, says ana@example.org"
+    path = reader.save(json_lines({"author": "ana", "text": text, "time": 1710407100}))
+    report = unbraid(command, path, "--anonymize")[2]
+    assert "1 person got a pseudonym. Replaced in text: 1 email." in report
+    assert "may be names: Zebedee, Ottoline\n" in report
+    _, out, report = unbraid(command, path, "--also-hide", "ottoline,Zebedee", "--also-hide", "mark")
+    assert "How do I reach person2 or the person4?" in out
+    assert "Nothing that was left looks like a name" in report
 
 
 CHAT = json_lines(

@@ -11,7 +11,8 @@ LAYOUTS = {
     "line, no title": "Thu, 14/03/2024\n21:05\tAna B\thi\nthere\n",
     "kakaotalk, ios": "Talk.txt\n저장한 날짜 : 2024. 3. 15. 오후 8:02\n\n"
     "2024년 3월 14일 목요일\n"
-    "2024. 3. 14. 오후 9:04: Bo님이 들어왔습니다.\n2024. 3. 14. 오후 9:05, Ana B : hi\nthere\n\n2024년 3월 15일 금요일\n",
+    "2024. 3. 14. 오후 9:04: Bo님이 들어왔습니다.\n"
+    "2024. 3. 14. 오후 9:05, Ana B : hi\nthere\n\n2024년 3월 15일 금요일\n",
     "kakaotalk, english": "Date Saved : Mar 15, 2024 at 8:02 PM\n\nMar 14, 2024 at 9:05\u202fPM, Ana B : hi\nthere\n",
     "kakaotalk, pc": "Trip with KakaoTalk Chats\n\n--------------- Thursday, March 14, 2024 ---------------\n"
     "[Ana B] [9:05 PM] hi\nthere\nBo left this chatroom.\n",
