@@ -21,7 +21,7 @@ from .summary import WORDS_READ, ThreadSummary
 Judge = QuestionModel | str | Path
 """A question model, or the checkpoint whose own is loaded if anything is asked."""
 
-_STRETCH, _SCAN = 5000, 500
+_STRETCH, _THREADS_A_STRETCH, _SCAN = 5000, 500, 500
 _load = lru_cache(maxsize=1)(QuestionModel.load)
 _dump, _parse = StoredMessage.__pydantic_serializer__.to_json, StoredMessage.__pydantic_validator__.validate_json
 
@@ -73,7 +73,8 @@ class LocalChannel:
 
     def thread(self, thread_id: str) -> Thread | None:
         """`None` for one that holds only system lines."""
-        return self._thread(thread_id, map(self.read, self._members.get(thread_id, ())))
+        members = map(self.read, self._members.get(thread_id, ()))
+        return self._thread(thread_id, members, self._questions().by_thread.get(thread_id, []))
 
     def all_threads(self) -> list[Thread]:
         """The latest activity first."""
@@ -82,11 +83,16 @@ class LocalChannel:
 
     def conversations(self, period: Period) -> Iterator[Conversation]:
         """In the order in which they began. Each is judged whole, whatever part of it lies in the period."""
-        for thread_id in self._members:
-            members = self.members(thread_id)
-            if shown := [message for message in members if message.timestamp in period]:
-                waiting = {each.seq for each in self._questions().by_thread.get(thread_id, ()) if each.waiting}
-                yield Conversation(self._thread(thread_id, members), shown, [m for m in shown if m.seq in waiting])
+        pending = iter(self._members.items())
+        while threads := dict(islice(pending, _THREADS_A_STRETCH)):
+            # Judged here, a stretch at a time, so that each message is parsed once.
+            read = {seq: self.read(seq) for seq in sorted(chain.from_iterable(threads.values()))}
+            judged = _Judged(self._judge(read))
+            for thread_id, seqs in threads.items():
+                members, records = [read[seq] for seq in seqs], judged.by_thread.get(thread_id, [])
+                if shown := [message for message in members if message.timestamp in period]:
+                    waiting = [read[each.seq] for each in records if each.waiting and each.timestamp in period]
+                    yield Conversation(self._thread(thread_id, members, records), shown, waiting)
 
     async def records(
         self, outcomes: Collection[Outcome], period: Period, start: Position | None, limit: int
@@ -120,7 +126,7 @@ class LocalChannel:
         self._offsets[message.seq], self._judged = self._file.seek(0, SEEK_END), None
         self._file.write(_dump(message) + b"\n")
 
-    def _thread(self, thread_id: str, members: Iterable[StoredMessage]) -> Thread | None:
+    def _thread(self, thread_id: str, members: Iterable[StoredMessage], records: list[QuestionRecord]) -> Thread | None:
         summary = None
         for message in members:
             summary = summary or ThreadSummary.start(thread_id, message)
@@ -128,22 +134,22 @@ class LocalChannel:
         if summary is None or not summary.listed:
             return None
         summary.resolved_seq = self.resolved.get(thread_id, 0)
-        records = self._questions().by_thread.get(thread_id, ())
         first, waiting = next(iter(records), None), next((each for each in records if each.waiting), None)
         summary.follow(first, self.read(first.seq).person if first else None, waiting)
         return Thread(**summary.public())
 
     def _questions(self) -> "_Judged":
         if self._judged is None:
-            model = _load(self._model) if isinstance(self._model, str | Path) else self._model
             # Whole threads at a time: a cut through one would have the messages on both sides of it judged twice.
             seqs = list(chain.from_iterable(self._members.values()))
-            stretches = (set(seqs[start : start + _STRETCH]) for start in range(0, len(seqs), _STRETCH))
-            self._judged = _Judged([record for wanted in stretches for record in self._judge(model, wanted)])
+            stretches = (sorted(seqs[start : start + _STRETCH]) for start in range(0, len(seqs), _STRETCH))
+            read = ({seq: self.read(seq) for seq in stretch} for stretch in stretches)
+            self._judged = _Judged([record for messages in read for record in self._judge(messages)])
         return self._judged
 
-    def _judge(self, model: QuestionModel, wanted: set[int]) -> list[QuestionRecord]:
-        messages = {seq: self.read(seq) for seq in sorted(wanted)}
+    def _judge(self, messages: dict[int, StoredMessage]) -> list[QuestionRecord]:
+        """The questions among these, which are in order."""
+        model = _load(self._model) if isinstance(self._model, str | Path) else self._model
         spans: dict[str, list[int]] = {}
         for seq, message in messages.items():
             spans.setdefault(str(message.thread_id), [seq, seq])[1] = seq
@@ -154,7 +160,7 @@ class LocalChannel:
         stretch = [messages.get(seq) or self.read(seq) for seq in with_neighbours(needed) if seq in self._offsets]
         cited = (key for message in messages.values() for mark in message.marks for key in mark.cited_ids)
         found = {key: self.read(self._seqs[key]) for key in cited if key in self._seqs}
-        return records_of(model.judge(stretch), stretch, wanted, self.resolved, found)
+        return records_of(model.judge(stretch), stretch, messages, self.resolved, found)
 
 
 class _Judged:
