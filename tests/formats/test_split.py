@@ -14,6 +14,7 @@ from tests.formats.by_name import by_name  # noqa: F401
 from tests.formats.exports import talk, whatsapp
 from tests.formats.samples import SAMPLES, json_lines, table
 from tests.review.endpoint import Endpoint
+from tests.store.doubles import ToyJudge
 from unbraid.schema import StoredMessage
 
 pytestmark = pytest.mark.usefixtures("by_name")
@@ -67,7 +68,7 @@ def test_text_gathers_each_thread(run):
 @pytest.mark.parametrize("form", ["text", "jsonl", "json", "markdown"])
 def test_no_control_character_reaches_a_terminal(run, form):
     status, out, err = run(hostile() + '{"author": "a", "text": "b", "time": "\\u001b[2J"}', "--format", form)
-    assert status == 0
+    assert status == 0, err
     assert "line 6" in err
     assert not set(out + err) & set("\x1b\x07\x9b\r\u202e")
 
@@ -156,25 +157,34 @@ QUESTIONS = table(
     ["author", "text", "url", "bot"],
     [
         ["ana", "how do I mount a disk?", "https://example.org/1", ""],
-        ["ana", "ana: anyone?", "", ""],
+        ["ana", "ana: anyone", "", ""],
         ["helper", "ana: please wait", "", "true"],
         ["bo", "why is my wifi so slow?", "https://example.org/2", ""],
-        ["al", "bo: the channel maybe", "", ""],
+        ["al", "bo: yours too?", "", ""],
         ["zoe", "where are the logs kept?", "https://example.org/3", ""],
         ["al", "zoe: in /var/log", "", ""],
     ],
 )
 
 
+@pytest.fixture
+def toy_judge(monkeypatch):
+    monkeypatch.setattr("unbraid.threads.local._load", lambda _: ToyJudge())
+
+
 @pytest.mark.parametrize("form", ["text", "markdown", "jsonl", "csv", "html"])
-def test_unanswered_lists_waiting_questions_with_their_links(run, form):
+def test_unanswered_lists_waiting_questions_with_their_links(run, toy_judge, form):
     out = run(QUESTIONS, "--unanswered", "--format", form)[1].replace("\\/", "/")
     assert [f"https://example.org/{number}" in out for number in (1, 2, 3)] == [True, True, False]
 
 
-def test_a_question_with_only_a_doubtful_reply_is_possibly_answered(run):
+def test_an_open_question_in_whose_thread_others_wrote_is_possibly_answered(run, toy_judge):
     listed = parsed(run(QUESTIONS, "--unanswered", "--format", "jsonl")[1])
-    assert [(each["author"], each["possibly_answered"]) for each in listed] == [("ana", False), ("bo", True)]
+    assert [(each["author"], each["possibly_answered"]) for each in listed] == [
+        ("ana", False),
+        ("bo", True),
+        ("al", False),
+    ]
     assert [line[7:] for line in run(QUESTIONS, "--unanswered")[1].split("\n") if "possibly" in line] == [
         "bo  (possibly answered)"
     ]

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from playwright.sync_api import expect
 
+from tests.store.doubles import ToyJudge
 from tests.web.reading import MARKUP, PHONE, card, press, row, scroll, texts, titles
 from unbraid.formats.writers.html import write_html
 from unbraid.schema import DOUBTFUL, StoredMessage
@@ -24,7 +25,7 @@ def said(seq, author, text, parent=None, thread=None, **fields):
 
 CHAT = [
     said(1, "ana", "why is my wifi down?"),
-    said(2, "raj", "how do I undo a commit?"),
+    said(2, "raj", "how do I undo a commit?", marks=[{"outcome": "ignored"}]),
     said(3, "tom", "which card", 1, confidence=DOUBTFUL),
     said(4, "eve", "eve has joined", kind="system"),
     said(5, "ana", "an old one", 3, 1),
@@ -37,7 +38,7 @@ CHAT = [
 def show(page, tmp_path):
     def show(messages, title="chat", **more):
         names = dict.fromkeys(message.channel for message in messages)
-        threads = {name: summarise(m for m in messages if m.channel == name) for name in names}
+        threads = {name: summarise([m for m in messages if m.channel == name], ToyJudge()) for name in names}
         with (tmp_path / "chat.html").open("w", encoding="utf-8") as out:
             write_html(iter(messages), threads, out, title, **more)
         page.goto((tmp_path / "chat.html").as_uri())
