@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Container, Iterator
 
-from .people import HAN, HANGUL, HONORIFIC, KANA, common_words, fold
+from .people import HAN, HANGUL, HONORIFIC, KANA, UNSPACED, common_words, fold
 
 _NOTICES = (
     "{} (?:is|are) now known as {}", "{} → {}$", "{} changed (?:their|his|her) (?:display ?|nick)?name to {}",
@@ -43,7 +43,8 @@ HANDLE = r"(?<![0-9A-Za-z])@(?P<handle>[^\W\d][\w.-]{0,63}(?<![.-])(?::[\w-]+(?:
 _HANDLE = re.compile(HANDLE)
 _DIRECT_CHAT = re.compile(r"mpdm-(.+?)(?:-\d+)?|(?:Direct Messages - Private - )(.+?)(?: \[\d+\])?")
 
-_LETTERS = r"(?!person\d)([^\W\d_]{3,20})(?![\w'’/-]|\.\w)"
+_LETTERS = rf"([^\W\d_{UNSPACED}]{{3,20}})(?![\w'’/-]|\.\w)"
+_CAPITALISED = rf"([A-ZÀ-ÞА-Я][^\W\d_A-Z{UNSPACED}]{{2,20}})"
 _GREETING = "thanks|thank you|thx|hi|hey|hello|welcome|dear|cc|mrs?|ms|dr|sorry|danke|merci|gracias|спасибо"
 _CUES = (
     (3, re.compile(rf"(?i)\b(?:{_GREETING})[,.]? {_LETTERS}")),
@@ -51,8 +52,8 @@ _CUES = (
     (2, re.compile(rf"^{_LETTERS}[:,] ")),
     (2, re.compile(rf"(?i)\b(?:ask|asked|tell|told|ping|call|met|i['’]m|i am) {_LETTERS}")),
     (2, re.compile(rf"(?<!\S){_LETTERS}(?: (?:said|says|told|wrote|thinks|knows|mentioned|asked)\b)")),
-    (2, re.compile(r"(?<!\S)([^\W\d_a-z][^\W\d_A-Z]{2,20})['’]s\b")),
-    (1, re.compile(r"(?<![^\s(\"“])([^\W\d_a-z][^\W\d_A-Z]{2,20})(?![\w'’/-]|\.\w)")),
+    (2, re.compile(rf"(?<!\S){_CAPITALISED}['’]s\b")),
+    (1, re.compile(rf"(?<![^\s(\"“]){_CAPITALISED}(?![\w'’/-]|\.\w)")),
 )
 """How strongly each suggests that the word in it is a name."""
 

@@ -49,7 +49,7 @@ PEOPLE = [
         ),
         ("https://maps.app.goo.gl/a1 https://example.org/?at=54.3182,3.9076", "[link] [link]"),
         ("BEGIN:VCARD\nFN:Bo\nEND:VCARD", "[contact]"),
-        ("std::vector, 12:30:45, react@18.2.0, 1,000 2,000, version 1.2.3.4, ::1",) * 2,
+        ("std::vector, 12:30:45, react@18.2.0, 1,000 2,000, version 1.2.3.4, text-1.2.4.1, ::1",) * 2,
         ("5.15.0-91 on 127.0.0.1, 2024-03-05 12:30, 05.03.2024, 3.14159265, 1 000 000, 2019-2024",) * 2,
     ],
 )
