@@ -20,9 +20,10 @@ _NOTICES = (
     "{}(?:邀请|邀請|添加)了?{}(?:加入|$)", "{}(?:已经?|已經)?(?:加入|退出|离开|離開|撤回)",
 )  # fmt: skip
 """Each `{}` is one or more people."""
+_NAMES = r'((?:(?! [("\[]|: ).){1,200}?)'
 _LAST_NAMES = r"(.{1,200}?)(?= (?:to|from|as) | [(\[]|: |\.?$)"
 _NOTICE = re.compile(
-    "|".join(re.sub(r"\{\}(?=(\)\?)?$)", lambda _: _LAST_NAMES, each) for each in _NOTICES).replace("{}", "(.{1,200}?)")
+    "|".join(re.sub(r"\{\}(?=(\)\?)?$)", lambda _: _LAST_NAMES, each) for each in _NOTICES).replace("{}", _NAMES)
 )
 _RENAME = re.compile(" now known as | → |name to ")
 _AND = re.compile(r", (?:and )?|、|님(?:, |과 )| (?:and|und|y|e|et|en|dan|и) ")
@@ -58,12 +59,16 @@ _CUES = (
 """How strongly each suggests that the word in it is a name."""
 
 
+def _may_be_name(text: str) -> bool:
+    return not _NOT_A_NAME.match(text) and not any(word in common_words() for word in text.split()[1:] if len(word) > 3)
+
+
 def in_notice(text: str, known: Container[str]) -> Iterator[tuple[str, ...]]:
     """The names of each person in a join, a rename or the like."""
     bare = _HOST_MASK.sub("", text := text[:1000]).partition("\n")[0]
     if found := _NOTICE.match(bare):
         names = [name.strip(' "“”~@\u202f') for names in filter(None, found.groups()) for name in _AND.split(names)]
-        names = [name for name in names if not _NOT_A_NAME.match(name)]
+        names = [name for name in names if _may_be_name(name)]
         account = [mask[1] for mask in _HOST_MASK.finditer(text)][:1]
         yield from [tuple(names)] if _RENAME.search(bare) else zip(names)
         yield from ((name, *account) for name in names[:1] if account)

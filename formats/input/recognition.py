@@ -64,7 +64,7 @@ _PAGE = re.compile(r"\s*<(!doctype |html[ >]|\?xml )", re.I)
 _LINES, _WIDTH = 200, 2000  # how much of a file is looked at
 _KNOWN = "a known program's export, an IRC or stream log, JSON Lines, CSV or an xlsx workbook"
 
-_MEDIA = re.compile(r"\.(jpe?g|png|gif|webp|heic|tgs|mp[34]|m4a|mov|webm|ogg|opus|aac|wav|pdf)$", re.I)
+_MEDIA = re.compile(r"\.(jpe?g|png|gif|webp|heic|tgs|mp[34]|m4a|mov|webm|ogg|opus|aac|wav|pdf)$|\.html_Files/", re.I)
 _ATTACHMENTS = {
     "result.json": re.compile(
         r"(chats/chat_\d+/)?(\w+_(files|messages)/|files/|messages\d*\.html)|(css|js|lists)/|export_results"
@@ -152,8 +152,7 @@ def _chat_reader(source: Source, lines: list[str]) -> tuple[int, _Reader | None]
             spoken = any(parts.get("author") for _, parts in found)
             plausible = found and (layout.sign or found[0][0] <= 10 or len(found) >= len(filled) / 5)
             if plausible and (spoken or layout.sign or _WHATSAPP_FILE.fullmatch(source.path.name)):
-                start = 0 if layout.preamble else found[0][0]
-                claims.append((start, -2 * len(found), partial(transcript.read, layout)))
+                claims.append((found[0][0], -2 * len(found), partial(transcript.read, layout)))
     for matches, reader in _LOGS:
         if (numbers := [number for number, line in timed if matches(line)]) and len(numbers) >= len(filled) / 5:
             claims.append((numbers[0], -len(numbers), reader))

@@ -210,7 +210,7 @@ LAYOUTS = (
     Layout("zoom", _patterns(rf"{_ZOOM_STAMP}{_ZOOM_FROM}(?:{_ZOOM_TO})? ?:(?:\s|$)(?P<text>.*)"), _zoom, dated=False),
     Layout(
         "signal",
-        _patterns(r"\[(?P<stamp>\d{4}-\d\d-\d\d,? [\d:]{5,8})\] (?P<author>.{1,100}?):(?: |$)(?P<text>.*)"),
+        _patterns(r"\[(?P<stamp>\d{4}-\d\d-\d\d,? [\d:]{5,8})\] " + _NOT_IRC + _SAID),
         _signal,
         re.compile(r"^\[[\d ,:-]{16,20}\] (?:Me:|.{1,100}?: (?:.*  $|\n+>))", re.M),
     ),

@@ -201,5 +201,6 @@ def read_page(source: Source, timeline: Timeline) -> None:
                 topics.add(key)
     release()
     # The page that created a topic may be missing. What many reply to, and nobody was seen to say, is one.
-    topics.update(key for key, replies in elsewhere.items() if replies > 2)
+    many = 3 if "" in elsewhere else 2  # only in a forum does every message reply
+    topics.update(key for key, replies in elsewhere.items() if replies >= many)
     part.finish = partial(_finish, "", topics)

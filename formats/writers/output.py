@@ -11,8 +11,16 @@ from pathlib import Path
 from typing import TextIO
 
 from ...schema import UnbraidError
+from ..errors import FormatError
+from ..export import read
 
-_NEVER_READ = (".html", ".htm", ".md")
+
+def _is_result(path: Path) -> bool:
+    """A page or Markdown that is no chat export, such as an earlier run leaves."""
+    try:
+        return path.suffix.lower() in (".html", ".htm", ".md") and not next(read(path))
+    except FormatError:
+        return True
 
 
 def _is_input(output: Path, source: Path) -> bool:
@@ -20,7 +28,7 @@ def _is_input(output: Path, source: Path) -> bool:
         if str(source) == "-":
             return os.path.samestat(output.stat(), os.fstat(sys.stdin.fileno()))
         if source.is_dir():
-            return output.resolve().is_relative_to(source.resolve()) and output.suffix.lower() not in _NEVER_READ
+            return output.resolve().is_relative_to(source.resolve()) and not _is_result(output)
         return output.samefile(source)
     return False
 

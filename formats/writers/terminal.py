@@ -10,9 +10,10 @@ from typing import TextIO
 from rich.cells import cell_len
 
 from ...schema import StoredMessage, Thread
+from ...schema.text import count
 from .controls import escape_controls, one_line
 from .conversations import Conversation, is_doubtful
-from .wording import NO_TEXT, clock, count, day, facts, possibly_answered, when
+from .wording import NO_TEXT, clock, day, facts, possibly_answered, when
 
 _COLOURS = ("36", "33", "35", "32", "34", "31")
 _BOLD, _DIM = "1", "2"

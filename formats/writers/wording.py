@@ -3,16 +3,13 @@
 from datetime import datetime
 
 from ...schema import StoredMessage, Thread
+from ...schema.text import count
 from ..dates.clock import UNDATED
 from .controls import one_line
 
 NO_TEXT = "(no text)"
 
 _NAMED = 5
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def day(moment: datetime) -> str:

@@ -273,8 +273,8 @@ def test_a_telegram_page_names_the_winters_offset_in_summer(reader, stamp, zone,
 
 def test_a_forums_later_page_alone_does_not_collapse(reader):
     inner = '<div class="reply_to"><a href="messages.html#go_to_message1">this</a></div><div class="text">hi</div>'
-    page = telegram_page(*(bubble(number, "Ana", inner) for number in (5, 6, 7)))
-    assert [message.reply_to for message in reader.messages(page)] == [None] * 3
+    page = telegram_page(*(bubble(number, "Ana", inner) for number in (5, 6)))
+    assert [message.reply_to for message in reader.messages(page)] == [None, None]
 
 
 def test_discords_page_has_notices_files_emoji_and_exact_times(reader):

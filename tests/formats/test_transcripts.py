@@ -3,6 +3,8 @@
 import pytest
 
 from tests.formats.samples import CASES, zipped
+from unbraid.formats.writers.output import check_output
+from unbraid.schema import UnbraidError
 
 LAYOUTS = {
     "line, japanese": '[LINE] Tripのトーク履歴\n\n2024/03/14(木)\n午後9:05\tAna B\t"hi\nthere"\n',
@@ -42,6 +44,16 @@ def test_a_message_is_its_header_and_the_lines_below(reader, name):
 
 def test_brackets_that_someone_typed_stay(reader):
     assert reader.messages("14.03.24, 21:05 - Ana: open it with <your editor>\n")[0].text.endswith("<your editor>")
+
+
+def test_an_irc_log_with_trailing_spaces_is_not_signals(reader):
+    assert reader.messages("[2024-03-14 09:15:00] <ana> bo: hi  \n")[0].author == "ana"
+
+
+def test_a_result_may_replace_an_earlier_one_in_the_exports_folder_but_not_the_export(reader):
+    check_output(reader.save("# Threads\n", "threads.md"), reader.folder)
+    with pytest.raises(UnbraidError, match="is the input"):
+        check_output(reader.save((CASES / "signal-export.md").read_bytes(), "chat.md"), reader.folder)
 
 
 def test_qq_has_a_channel_for_each_chat(reader):
