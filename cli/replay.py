@@ -17,8 +17,8 @@ from ..formats.merge.matching import SAMPLE, Merge, candidates, choose, compare,
 from ..formats.merge.outline import Outline
 from ..formats.progress import Bars
 from ..formats.writers.controls import one_line
-from ..formats.writers.wording import count
 from ..schema import ChannelOrigin, Message, Notice, StoredMessage, UnbraidError
+from ..schema.text import count
 from . import reading
 
 _SPEED_HELP = (

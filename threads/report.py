@@ -15,8 +15,8 @@ from ..formats.writers.controls import escaped, one_line
 from ..formats.writers.markdown import literal
 from ..formats.writers.results import Format, write_json
 from ..formats.writers.table import write_table
-from ..formats.writers.wording import count
 from ..schema import Digest, DigestThread, Question
+from ..schema.text import count, plural
 from .text import excerpt, title_of
 
 _ENDINGS = {"text": "txt", "markdown": "md", "html": "html"}
@@ -108,11 +108,10 @@ def _dates(digest: Digest) -> str:
 
 def _figures(digest: Digest) -> list[tuple[str, str]]:
     wait = digest.median_wait_seconds
+    counts = {"message": digest.messages, "person": digest.people, "thread": digest.thread_count}
+    counts["open question"] = digest.open_question_count
     return [
-        (f"{digest.messages:,}", "message" if digest.messages == 1 else "messages"),
-        (f"{digest.people:,}", "person" if digest.people == 1 else "people"),
-        (f"{digest.thread_count:,}", "thread" if digest.thread_count == 1 else "threads"),
-        (f"{digest.open_question_count:,}", "open question" if digest.open_question_count == 1 else "open questions"),
+        *((f"{number:,}", plural(number, noun)) for noun, number in counts.items()),
         *([] if wait is None else [(_wait(wait), "median wait for a reply")]),
     ]
 

@@ -19,9 +19,13 @@ _EDGES = re.compile("\n?\0[\0\n]*")
 
 
 def parse_html(markup: str) -> Element:
-    from lxml.etree import HTML
+    from lxml.etree import HTML, HTMLParser
 
-    return HTML("<body>" + re.sub(r"(<br ?/?>)\n", r"\1", markup.replace("\r\n", "\n").replace(_EDGE, "")))
+    parser = HTMLParser()
+    root = HTML("<body>" + re.sub(r"(<br ?/?>)\n", r"\1", markup.replace("\r\n", "\n").replace(_EDGE, "")), parser)
+    if parser.error_log.filter_from_fatals():
+        raise LimitError("a message's HTML may be nested 255 levels deep, and one is deeper")
+    return root
 
 
 def _words(element: Element) -> str:

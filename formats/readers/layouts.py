@@ -226,7 +226,11 @@ LAYOUTS = (
         "whatsapp", _patterns(rf"(?P<lead>{_LEAD})\[(?P<stamp>[^\]]{{8,60}})(?<!UTC)\]\s{_NOT_IRC}{_SAID}"), _whatsapp
     ),
     Layout("whatsapp", _patterns(rf"{_LEAD}(?P<stamp>\d.{{7,60}}?)\s[-–]\s{_NOT_IRC}{_SAID}"), _whatsapp),
-    Layout("whatsapp", _patterns(rf"(?P<lead>{_LEAD})(?P<stamp>\d.{{7,30}}?\d(?:\s\S{{2,5}})?): {_NOT_IRC}{_SAID}"), _whatsapp),
+    Layout(
+        "whatsapp",
+        _patterns(rf"(?P<lead>{_LEAD})(?P<stamp>\d.{{7,30}}?\d(?:\s\S{{2,5}})?): {_NOT_IRC}{_SAID}"),
+        _whatsapp,
+    ),
     Layout(  # with its preamble cut off, only an account's name tells a header
         "discord",
         (),

@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 from ...client.retries import Retries
 from ...models.catalog import locate
 from ...schema import UnbraidError
+from ...schema.text import count
 from .. import logs
 from ..keys import parse_keys
 from ..settings import Settings
@@ -100,8 +101,8 @@ def _allow_many_sockets() -> None:
 
 
 def _describe_access(settings: Settings) -> str:
-    if count := len(parse_keys(settings.api_key)):
-        return f"{count} API key" + "s" * (count > 1)
+    if keys := parse_keys(settings.api_key):
+        return count(len(keys), "API key")
     return "no key: open to all who can reach it" if settings.allow_no_key else "no key: this machine only"
 
 

@@ -353,6 +353,11 @@ def test_a_slack_direct_chat_is_named_after_its_people(reader):
     assert [record.origin.key for record in reader.records(export, channel="D1")] == ["slack:D1"]
 
 
+def test_a_page_that_is_nested_too_deeply_is_refused_rather_than_cut(reader):
+    with pytest.raises(FormatError, match="255 levels"):
+        reader.records(telegram_page(bubble(1, "Ana", '<div class="text">' + "<b>" * 300 + "deep")))
+
+
 def test_a_long_run_of_spaces_in_a_page_is_kept(reader):
     text = "a" + " " * 500_000 + "b"
     assert reader.messages(telegram_page(bubble(1, "Ana", f'<div class="text">{text}</div>')))[0].text == text

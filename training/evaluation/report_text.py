@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from ...schema.text import count
 from .report import Report
 
 _NAMES = {
@@ -17,7 +18,7 @@ _RATES = ("precision", "recall", "f1")
 
 
 def render(heading: str, report: Report) -> str:
-    logs = f"{report['logs']} log{'s' * (report['logs'] != 1)}"
+    logs = count(report["logs"], "log")
     given = f", of which {report['given']:,} are native replies, and not scored as links" * bool(report["given"])
     return "\n\n".join([f"{heading}: {logs}, {report['lines']:,} labelled lines{given}", *_sections(report)])
 
