@@ -72,6 +72,12 @@ async def run_until(
             raise group.exceptions[0] from None
 
 
+def describe(error: BaseException) -> str:
+    """One short line for a log. An error may quote a server, and so hold anything."""
+    words = "".join(char if char.isprintable() else " " for char in str(error)[:320]).split()
+    return " ".join(words) or type(error).__name__
+
+
 def is_absent(error: BaseException) -> bool:
     absent = ("channel_not_found", "message_not_found", "thread_not_found")
     return isinstance(error, ServiceError) and error.code in absent
