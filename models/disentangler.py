@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from ..schema import Message, StoredMessage, UnbraidError
 from .catalog import shipped
-from .engine import Engine
+from .engine import Engine, collector_paused
 from .interface import Decision, Job
 from .links import Links
 
@@ -53,7 +53,8 @@ class Disentangler:
                 raise RepeatedIdError(f"id {message.id!r} is taken: give each message of a channel its own, or none")
             new.add(message.id)
         job, first = Job(self._state, complete, self._links), len(known) + 1
-        return list(map(validate_stored, stored_fields(self.channel, first, job, self.engine.decide([job])[0])))
+        with collector_paused():
+            return list(map(validate_stored, stored_fields(self.channel, first, job, self.engine.decide([job])[0])))
 
 
 def stored_fields(channel: str, first: int, job: Job[Any], decisions: Sequence[Decision]) -> list[dict[str, Any]]:

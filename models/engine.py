@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 from ..schema import Assignment, Message, StoredMessage
 from . import checkpoint
 from .backends.compiled import CompiledBackend
+from .backends.compiler import compiling_side_by_side
 from .backends.devices import resolve
 from .catalog import CheckpointError, locate
 from .config import Config
@@ -70,9 +71,10 @@ class Engine:
                 f"{model} looks ahead: it reads later messages, which have not been written when a parent is due."
                 " Only `unbraid evaluate` can use it"
             )
-        engine = cls(config, weights)
-        try:  # A first message loads or compiles the kernels, so that no post waits for that.
-            engine.decide([Job(engine.restore({}), [Message(id="1", author="a", text="a")], Links())])
+        try:
+            with compiling_side_by_side():  # A first message loads or compiles the kernels, so that no post waits.
+                engine = cls(config, weights)
+                engine.decide([Job(engine.restore({}), [Message(id="1", author="a", text="a")], Links())])
         except FloatingPointError as error:
             raise CheckpointError(f"{model} is damaged: {error}") from None
         engine.use_device(device)
@@ -111,13 +113,14 @@ class Engine:
         """Many channels at once, one job each. A `backend` takes the place of the engine's own, for this call."""
         if any(message.id is None for job in jobs for message in job.messages):
             raise ValueError("a message reached the model without an id")
-        with self.lock, _collector_paused():
+        with self.lock, collector_paused():
             channels = self.stepper.read(jobs, self.encoder)
             self.stepper.run(backend or self.backend, self.gpu.take(channels) if self.gpu and not backend else channels)
         return [[task.decision for task in tasks] for tasks in channels]
 
     def assign(self, jobs: Sequence[Job[ChannelState]]) -> list[list[Assignment]]:
-        return [[_validate_assignment(each.fields) for each in decisions] for decisions in self.decide(jobs)]
+        with collector_paused():
+            return [[_validate_assignment(each.fields) for each in decisions] for decisions in self.decide(jobs)]
 
     def amend(self, state: ChannelState, message: StoredMessage) -> list[str]:
         """Its words and vectors are made anew. Those of later messages stay as they were."""
@@ -132,7 +135,7 @@ class Engine:
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """A run makes many small objects and no cycles. Looking for cycles among them took an eighth of its time."""
     was_on = gc.isenabled()
     gc.disable()

@@ -44,13 +44,13 @@ class _ShortlistKeeper:
         self.kept = np.full(shape, -1), np.zeros(shape, int), np.zeros(shape, int), np.full(shape, MASKED, np.float32)
         self.states = np.zeros((*shape, network.settings.width), np.float32)
 
-    def score(self, batch: Batch, tasks: Sequence[Task]) -> Array:
-        carried, step, lines = self._backend.score(batch, tasks), batch.steps[0], tasks[0].state.rows["position"] - 1
+    def score(self, batch: Batch, tasks: Sequence[Task]) -> None:
+        self._backend.score(batch, tasks)
+        step, lines = batch.steps[0], tasks[0].state.rows["position"] - 1
         best, states = self._backend.shortlist()
         for kept, values in zip(self.kept, (lines, step.threads, step.authors, step.logits), strict=True):
             kept[lines[0], : len(best)] = values[best]
         self.states[lines[0], : len(best)] = states
-        return carried
 
 
 def _as_declared(message: StoredMessage) -> StoredMessage:

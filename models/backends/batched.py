@@ -14,9 +14,6 @@ from ..state.channel import ChannelState
 from ..state.window import Array
 from ..step.batch import Batch, Task, check_finite
 
-Carried = list[tuple[Tensor, Tensor]]
-"""Each member's encodings and DAG-LSTM states."""
-
 
 class DeviceVectors:
     """A copy of channels' vectors on the device, to which only those that have changed are sent.
@@ -70,7 +67,7 @@ class TorchBackend:
         self._vectors = DeviceVectors(network.slots + 1, self.vector_size, device)
 
     @torch.inference_mode()
-    def score(self, batch: Batch, tasks: Sequence[Task], ahead: Tensor | None = None) -> Carried:
+    def score(self, batch: Batch, tasks: Sequence[Task], ahead: Tensor | None = None) -> None:
         """`ahead` is for a network that looks ahead: what it foresaw for each message."""
         step, places = batch.first(len(tasks)), self._vectors.refresh([task.state for task in tasks])[:, None]
         slots, edges, *own = _upload([step.slots, step.edges[:, :EDGES], *step[:3]], places.device)
@@ -82,13 +79,13 @@ class TorchBackend:
             keys, states = table[..., : member.key_size], table[..., member.key_size :][..., : member.context.size]
             results.append(member.score_step(inputs, states[places, edges], edges >= 0, keys[places, slots], options))
         step.logits[:] = torch.stack([logits for logits, *_ in results]).mean(dim=0).cpu().numpy()
-        return [(encoded.cpu(), state.cpu()) for _, encoded, state in results]
+        self._carried = [(encoded.cpu(), state.cpu()) for _, encoded, state in results]
 
     @torch.inference_mode()
-    def update(self, batch: Batch, tasks: Sequence[Task], carried: Carried) -> None:
+    def update(self, batch: Batch, tasks: Sequence[Task]) -> None:
         places = [(task.state.window.vectors, step) for task, step in zip(tasks, batch.steps, strict=False)]
         before = torch.from_numpy(np.array([vectors[step.edges[EDGES]] for vectors, step in places]))
-        shares = zip(self._on_host, carried, before.tensor_split(len(carried), dim=1), strict=True)
+        shares = zip(self._on_host, self._carried, before.tensor_split(len(self._carried), dim=1), strict=True)
         new = torch.cat([member.update(*own, share) for member, own, share in shares], dim=1).numpy()
         check_finite(bool(np.isfinite(new).all()))
         for (vectors, step), vector in zip(places, new, strict=True):

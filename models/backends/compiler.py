@@ -4,10 +4,13 @@ Kernels allocate nothing and count no references: their callers own every array.
 times quicker to compile, which a new user waits for.
 """
 
+import os
+import sys
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from subprocess import DEVNULL, Popen
 from typing import Any, TypeVar, cast
 
 import numba
@@ -19,6 +22,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS: Any = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy", "_nrt": False}
 _SOURCES = "backends/compiler backends/simd backends/kernels state/window step/features step/observe step/choose"
 _VERSION = zlib.crc32(b"".join((Path(__file__).parents[1] / f"{name}.py").read_bytes() for name in _SOURCES.split()))
+_caches: set[str | None] = set()
 
 
 def kernel(function: Function) -> Function:
@@ -29,6 +33,7 @@ def kernel(function: Function) -> Function:
     with suppress(RuntimeError):  # where no folder can be written, each process compiles for itself
         dispatcher.enable_caching()
     compiled: Any = None
+    _caches.add(dispatcher.stats.cache_path)
 
     def call(*arguments: Any) -> Any:
         nonlocal compiled
@@ -36,6 +41,17 @@ def kernel(function: Function) -> Function:
         return compiled(*arguments)
 
     return cast(Function, call)
+
+
+@contextmanager
+def compiling_side_by_side() -> Iterator[None]:
+    """The first time, another process compiles the network's kernels, which this one then finds on the disk."""
+    first = all(folder and not any(Path(folder).glob(f"*_{_VERSION:x}-*")) for folder in _caches)
+    with ExitStack() as stack:
+        if first and (os.cpu_count() or 1) > 1:
+            command = [sys.executable, "-P", "-m", "unbraid.models.warm_up", "--network"]
+            stack.callback(stack.enter_context(Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL)).kill)
+        yield
 
 
 def jitable(function: Function) -> Function:

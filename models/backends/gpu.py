@@ -14,7 +14,7 @@ from ..links import Links
 from ..network.base import Network
 from ..state.channel import ChannelState
 from ..state.window import Array
-from ..step.batch import Backend, Batch, Task, check_finite
+from ..step.batch import Backend, Batch, Task
 from ..step.stepper import Stepper
 from ..text.sentences import Encoder
 from .batched import TorchBackend
@@ -128,19 +128,19 @@ class Gpu:
         self._stepper.run(self, [tasks[:depth] for tasks in channels])
         return [tasks[depth:] for tasks in channels]
 
-    def score(self, batch: Batch, tasks: Sequence[Task]) -> tuple[Backend, Any]:
+    def score(self, batch: Batch, tasks: Sequence[Task]) -> None:
         logits = batch.first(len(tasks)).logits
+        self._scorer = self._cpu
         try:
             if not self.failure:
-                carried = self._backend.score(batch, tasks)
-                check_finite(bool(np.isfinite(logits).all()))
-                return self._backend, carried
+                self._backend.score(batch, tasks)
+                # If one is not finite, the CPU will show whether a message is at fault.
+                self._scorer = self._backend if np.isfinite(logits).all() else self._cpu
         except RuntimeError as error:
             self._fail("failed", error)
-        except FloatingPointError:
-            pass  # the CPU will show whether a message is at fault
-        logits[:] = 0
-        return self._cpu, self._cpu.score(batch, tasks)
+        if self._scorer is self._cpu:
+            logits[:] = 0
+            self._cpu.score(batch, tasks)
 
-    def update(self, batch: Batch, tasks: Sequence[Task], carried: tuple[Backend, Any]) -> None:
-        carried[0].update(batch, tasks, carried[1])
+    def update(self, batch: Batch, tasks: Sequence[Task]) -> None:
+        self._scorer.update(batch, tasks)

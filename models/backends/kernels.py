@@ -17,7 +17,7 @@ from .simd import LANES, clear, copy, exp, multiply
 MATRICES = 7
 STATES = 0
 """Which matrix of `work` holds the shortlist's states after `score`."""
-_ONE, _HALF = np.float32(1), np.float32(0.5)
+_ZERO, _ONE, _HALF = np.float32(0), np.float32(1), np.float32(0.5)
 
 
 class Sizes(NamedTuple):
@@ -29,16 +29,17 @@ class Sizes(NamedTuple):
     heads: int
 
 
-class Weights(NamedTuple):
-    """Each is the packed layer whose name in the table ends so. Those of the comparisons are stacked."""
+class Encoding(NamedTuple):
+    """In this and the next two, each field is the layer whose name in the table ends so, as `compiled` packs it."""
 
     embedding: Array
     read_text: Array
     read_facts: Array
     from_input: Array
     from_children: Array
-    ih: Array
-    hh: Array
+
+
+class Scoring(NamedTuple):
     as_candidate: Array
     as_question: Array
     read_pair: Array
@@ -52,6 +53,12 @@ class Weights(NamedTuple):
     fine: Array
 
 
+class Updating(NamedTuple):
+    ih: Array
+    hh: Array
+    as_candidate: Array
+
+
 @jitable
 def _sigmoid(value: np.float32) -> np.float32:
     return _ONE / (_ONE + exp(-value))
@@ -63,16 +70,9 @@ def _tanh(value: np.float32) -> np.float32:
 
 
 @jitable
-def _relu(values: Array, rows: int, width: int) -> None:
-    for row in range(rows):
-        for at in range(width):
-            values[row, at] = np.float32(0) if values[row, at] < 0 else values[row, at]
-
-
-@jitable
 def _normalise(values: Array, outputs: Array, rows: int, width: int) -> None:
     for row in range(rows):
-        total = squares = np.float32(0)
+        total = squares = _ZERO
         for at in range(width):
             total += values[row, at]
         mean = total / np.float32(width)
@@ -157,7 +157,7 @@ def _shortlist(logits: Array, count: int, best: Array) -> int:
 
 
 @kernel
-def encode(w: Weights, n: Sizes, work: Array, step: Step, vectors: Array, start: int, own: Array) -> None:
+def encode(w: Encoding, n: Sizes, work: Array, step: Step, vectors: Array, start: int, own: Array) -> None:
     """`vectors` is [slot, dimension], and this member's begin at `start`."""
     inputs, outputs, size, count = work[0, 0], work[0, 1], w.embedding.shape[1], 1
     while count < len(step.tokens) and step.tokens[count]:
@@ -185,7 +185,7 @@ def encode(w: Weights, n: Sizes, work: Array, step: Step, vectors: Array, start:
 
 @kernel
 def score(
-    w: Weights, n: Sizes, work: Array, step: Step, vectors: Array, start: int, own: Array, count: int, best: Array
+    w: Scoring, n: Sizes, work: Array, step: Step, vectors: Array, start: int, own: Array, count: int, best: Array
 ) -> int:
     """Adds this member's logits for the first `count` candidates. Gives how many of `best` are its shortlist."""
     states, pairs, inputs, outputs, bias, weights = work[STATES], work[1], work[2], work[3], work[4], work[5]
@@ -194,15 +194,14 @@ def score(
     multiply(own, w.as_candidate, question, 1, False)
     copy(vectors[step.slots[0]], start, question, size)
     multiply(own, w.as_question, question, 1, False)
+    multiply(step.features, w.read_pair, pairs, count, False)
     for rank in range(count):
-        key = vectors[step.slots[rank], start:]
+        key, total = vectors[step.slots[rank], start:], w.rough[size]
         for at in range(size):
-            pairs[rank, at] = key[at] + question[at]
-    multiply(step.features, w.read_pair, pairs, count, True)
-    _relu(pairs, count, size)
-    multiply(pairs, w.rough, outputs, count, False)
-    for rank in range(count):
-        logits[rank] = outputs[rank, 0] if step.possible[rank] else MASKED
+            value = pairs[rank, at] + key[at] + question[at]
+            value = pairs[rank, at] = _ZERO if value < 0 else value
+            total += value * w.rough[at]
+        logits[rank] = total if step.possible[rank] else MASKED
 
     listed = _shortlist(logits, count, best)
     padded = -(-listed // LANES) * LANES
@@ -227,7 +226,9 @@ def score(
         multiply(inputs, w.merge[layer], states, listed, True)
         _normalise(states, inputs, listed, n.width)
         multiply(inputs, w.widen[layer], outputs, listed, False)
-        _relu(outputs, listed, 2 * n.width)
+        for row in range(listed):
+            for at in range(2 * n.width):
+                outputs[row, at] = _ZERO if outputs[row, at] < 0 else outputs[row, at]
         multiply(outputs, w.narrow[layer], states, listed, True)
     multiply(states, w.fine, outputs, listed, False)
     for row in range(listed):
@@ -238,7 +239,7 @@ def score(
 
 
 @kernel
-def update(w: Weights, n: Sizes, work: Array, step: Step, vectors: Array, start: int, own: Array) -> bool:
+def update(w: Updating, n: Sizes, work: Array, step: Step, vectors: Array, start: int, own: Array) -> bool:
     """Writes the message's key, its DAG-LSTM state and its thread's. False if they are not finite."""
     outputs, vector, thread = work[0, 0], vectors[step.slots[0], start:], own[n.message_size + n.context_size :]
     thread_start = n.pair_size + 2 * n.context_size
@@ -249,7 +250,7 @@ def update(w: Weights, n: Sizes, work: Array, step: Step, vectors: Array, start:
     copy(vector, n.pair_size, own[n.message_size :], n.context_size)
     copy(vector, n.pair_size + n.context_size, thread[n.thread_size :], n.context_size)
     copy(vector, thread_start, thread, n.thread_size)
-    total = np.float32(0)
+    total = _ZERO
     for at in range(thread_start + n.thread_size):
         total += vector[at]
     return math.isfinite(total)

@@ -130,7 +130,20 @@ def _clear(_: Any, target: Any) -> Any:
     return types.void(target), emit
 
 
-def _instruction(definition: Callable[..., Any]) -> Callable[..., None]:
+def _records(_: Any, packed: Any, dtype: Any) -> Any:
+    kind = types.Array(dtype.dtype, 1, "C")
+
+    def emit(context: Any, code: Any, signature: Any, arguments: Any) -> Any:
+        source, array = context.make_array(packed)(context, code, arguments[0]), context.make_array(kind)(context, code)
+        size = _INDEX(dtype.dtype.size)
+        data, count = code.bitcast(source.data, array.data.type), code.udiv(source.nitems, size)
+        context.populate_array(array, data=data, shape=[count], strides=[size], itemsize=size, meminfo=None)
+        return array._getvalue()
+
+    return kind(packed, dtype), emit
+
+
+def _instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
     return intrinsic(definition)
 
 
@@ -144,6 +157,8 @@ copy = _instruction(_copy)
 """`copy(target, start, source, count)` is `target[start : start + count] = source[:count]`, in contiguous memory."""
 clear = _instruction(_clear)
 """Fills a contiguous array with zeros."""
+records = _instruction(_records)
+"""`np.frombuffer`, which in Python would cost more than the kernel that reads the records."""
 
 
 @jitable

@@ -1,5 +1,6 @@
 """A channel's whole model state: its window, its people, and its form as rows in a store."""
 
+from array import array
 from collections.abc import Mapping
 
 import numpy as np
@@ -25,7 +26,7 @@ class ChannelState:
         """Those of the window that hold a message."""
         # By slot.
         self.ids, self.thread_ids, self.spellings = [""] * reach.rows, [""] * reach.rows, [NO_SPELLING] * reach.rows
-        self.versions = np.zeros(reach.rows + 1, np.int64)
+        self.versions = array("q", [0]) * (reach.rows + 1)
         """How often each vector has changed, for a copy on a device."""
         self._changed: set[int] = set()
         if rows:
@@ -34,7 +35,7 @@ class ChannelState:
     @property
     def nbytes(self) -> int:
         strings = len(self.rows) * (_ID_BYTES + 16 * _WORD_BYTES * self._reach.keep_words)
-        return sum(array.nbytes for array in self.window) + strings + len(self.people.by_number) * _PERSON_BYTES
+        return sum(each.nbytes for each in self.window) + strings + len(self.people.by_number) * _PERSON_BYTES
 
     def admit(self, slot: int, utterance: Utterance) -> Array:
         """After a message has been pushed into the window. Its id and its thread's follow once that is chosen."""
@@ -83,7 +84,7 @@ class ChannelState:
         return changes
 
     def _load(self, rows: Mapping[str, bytes]) -> None:
-        layout = np.dtype([(name, array.dtype, array.shape[1:]) for name, array in self.window._asdict().items()])
+        layout = np.dtype([(name, each.dtype, each.shape[1:]) for name, each in self.window._asdict().items()])
         messages = {int(name[1:]): data for name, data in rows.items() if name[0] == _MESSAGE}
         records = np.frombuffer(b"".join(data[: layout.itemsize] for data in messages.values()), layout)
         self.rows = self.window.rows[: len(records)]

@@ -14,7 +14,7 @@ WORDS = 32
 """Distinct words of a message that count towards overlap."""
 
 
-class TextFacts(NamedTuple):
+class TextFacts:
     """What a message's text says of it, which an edit changes. People are numbers, and 0 is nobody."""
 
     target: int
@@ -31,7 +31,7 @@ class TextFacts(NamedTuple):
     lines: int
 
 
-class AuthorFacts(NamedTuple):
+class AuthorFacts:
     """Who wrote a message, and when. Positions count the messages that the model has taken, from 1."""
 
     position: int
@@ -63,18 +63,20 @@ class AuthorFacts(NamedTuple):
 
 
 _CODES = {int: "q", float: "d", bool: "?"}
-_GIVEN = [(name, _CODES[kind]) for part in (TextFacts, AuthorFacts) for name, kind in get_type_hints(part).items()]
+_TEXT, _AUTHOR = (
+    [(name, _CODES[kind]) for name, kind in get_type_hints(part).items()] for part in (TextFacts, AuthorFacts)
+)
 _ROOM = ("replies", "starts", "silences", "mentions", "newcomers", "turns", "length")
 _FOUND = [
     *((name, "q") for name in ("slot", "thread", "parent", "parent_author", "thread_size")),
     *((name, "f") for name in ("word_weight", "thread_pace", *(f"room_{name}" for name in _ROOM))),
     ("thread_start", "d"),
 ]
-ROW = np.dtype([(name, f"={code}") for name, code in _GIVEN + _FOUND])
+ROW = np.dtype([(name, f"={code}") for name, code in _TEXT + _AUTHOR + _FOUND])
 """One message of a window. Kernels fill in the fields after those of `TextFacts` and `AuthorFacts`."""
-pack_row = struct.Struct(f"={''.join(code for _, code in _GIVEN)}{ROW.itemsize - ROW.fields['slot'][1]}x").pack  # type: ignore[index]
-pack_text_facts = struct.Struct("=" + "".join(code for _, code in _GIVEN[: len(TextFacts._fields)])).pack
-"""The start of a row."""
+pack_text_facts = struct.Struct("=" + "".join(code for _, code in _TEXT)).pack
+pack_author_facts = struct.Struct(f"={''.join(code for _, code in _AUTHOR)}{np.dtype(_FOUND).itemsize}x").pack
+"""Each takes its fields in order, and the two together make a row."""
 
 TOKEN = np.dtype(
     [

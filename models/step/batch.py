@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -74,10 +74,10 @@ class Backend(Protocol):
     scores_all: bool
     """Whether it wants the features even of a message whose parent is given."""
 
-    def score(self, batch: Batch, tasks: Sequence[Task]) -> Any:
-        """Fills in the logits, and gives what it carries to `update`."""
+    def score(self, batch: Batch, tasks: Sequence[Task]) -> None:
+        """Fills in the logits. `update` follows, for the same tasks."""
 
-    def update(self, batch: Batch, tasks: Sequence[Task], carried: Any) -> None:
+    def update(self, batch: Batch, tasks: Sequence[Task]) -> None:
         """Writes each message's vector into its window, now that its thread is known."""
 
 

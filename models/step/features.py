@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..backends.compiler import jitable, kernel
-from ..backends.simd import clear
+from ..backends.simd import clear, records
 from ..catalog import CheckpointError
 from ..papers import features as paper_features
-from ..state.window import WORDS, Array
+from ..state.window import CONTACT, WORDS, Array
 from ..text.tokens import BUCKETS
 
 Record = Any
@@ -81,6 +81,7 @@ class Scratch(NamedTuple):
     by_author: Array  # [candidate] of _BY_AUTHOR
     links: Array  # [2, candidate]: each one's parent and target
     sums: Array  # [candidate, dimension]
+    rarities: Array  # [word]: of the message's words, from `observe`
     weights: Array  # [word]
     places: Array  # [bucket], and zero between uses
 
@@ -88,7 +89,7 @@ class Scratch(NamedTuple):
     def of(cls, size: int, meaning_size: int) -> "Scratch":
         records = (np.zeros(size, kind) for kind in (_BY_CANDIDATE, _BY_THREAD, _BY_AUTHOR))
         links, sums = np.zeros((2, size), np.int64), np.zeros((size, meaning_size), np.float32)
-        return cls._make([*records, links, sums, np.zeros(WORDS), np.zeros(BUCKETS, np.uint8)])
+        return cls._make([*records, links, sums, np.zeros(WORDS), np.zeros(WORDS), np.zeros(BUCKETS, np.uint8)])
 
 
 def select(wanted: Iterable[str], groups: Mapping[str, Sequence[str]]) -> list[str]:
@@ -252,7 +253,9 @@ def _compare_words(found: Array, rows: Array, buckets: Array, rarities: Array, p
 def _compare_meanings(found: Array, rows: Array, meanings: Array, threads: Array, sums: Array) -> None:
     """Fills in each candidate's cosine with the message, and the length of its thread's sum of meanings up to it."""
     own = meanings[rows[0].slot]
-    clear(sums)
+    for rank in range(1, len(rows)):
+        if threads[rank] == rank:
+            clear(sums[rank])
     for rank in range(len(rows) - 1, 0, -1):
         other, total = meanings[rows[rank].slot], sums[threads[rank]]
         cosine = squares = np.float32(0)
@@ -274,15 +277,16 @@ def describe_pairs(
     rows: Array,
     buckets: Array,
     meanings: Array,
-    rarities: Array,
-    contacts: Array,
+    words: int,
+    packed_contacts: bytes,
     threads: Array,
     authors: Array,
     scratch: Scratch,
-) -> None:
-    """The features of the message `q` and each candidate `c`. "Since" is between the two."""
+) -> int:
+    """The features of the message `q` and each candidate `c`. "Since" is between the two. Gives their number."""
+    found, by_thread, by_author, links, sums, rarities, weights, places = scratch
+    rows, rarities, contacts = rows[: len(pairs)], rarities[:words], records(packed_contacts, CONTACT)
     q, size = rows[0], len(rows)
-    found, by_thread, by_author, links, sums, weights, places = scratch
     clear(pairs)
     clear(found)
     clear(by_thread)
@@ -445,3 +449,4 @@ def describe_pairs(
         mentions_since += mentioning
         open_since += mentioned and c.target == 0
         starts_since += earlier and c.parent == 0
+    return size

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.compiler import jitable, kernel
-from ..backends.simd import clear, copy
-from ..state.window import WORDS, Array, Step
+from ..backends.simd import clear, copy, records
+from ..state.window import CONTACT, ROW, TOKEN, WORDS, Array, Step
 from .features import describe_message, latest_by
 
 FUTURE = 3600
@@ -30,11 +30,12 @@ class Tables(NamedTuple):
 
 
 @kernel
-def push(rows: Array, new: Array, window: int) -> int:
+def push(rows: Array, row: bytes, window: int) -> int:
     """Puts a row at the head of the window, and gives its slot.
 
     Beyond `window`, the oldest message goes that is not its author's latest: that holds their DAG-LSTM state.
     """
+    new = records(row, ROW)
     q = new[0]
     leaving = slot = q.position - 1
     if leaving >= len(rows):
@@ -48,10 +49,10 @@ def push(rows: Array, new: Array, window: int) -> int:
     copy(rows, 0, new, 1)
     rows[0].slot, rows[0].thread = slot, -1
     for rank in range(1, min(1 + q.misdated, len(rows))):
-        row, time = rows[rank], q.time - q.pause
-        row.time, row.pause, row.thread_pace = time, 0.0, q.pace
-        if row.thread >= q.position - q.misdated:
-            row.thread_start = time
+        c, time = rows[rank], q.time - q.pause
+        c.time, c.pause, c.thread_pace = time, 0.0, q.pace
+        if c.thread >= q.position - q.misdated:
+            c.thread_start = time
     return slot  # type: ignore[no-any-return]
 
 
@@ -68,13 +69,15 @@ def _sum_pieces(total: Array, tokens: Array, vectors: Array, weights: Array, wei
     squares = np.float32(0)
     for at in range(len(total)):
         squares += total[at] * total[at]
+    scale = np.float32(1) / (np.sqrt(squares) + np.float32(0.1))
     for at in range(len(total)):
-        total[at] /= np.sqrt(squares) + np.float32(0.1)
+        total[at] *= scale
 
 
 @kernel
-def observe(rows: Array, buckets: Array, meanings: Array, tokens: Array, contacts: Array, step: Step, t: Tables) -> int:
+def observe(rows: Array, buckets: Array, meanings: Array, text: bytes, contacts: bytes, step: Step, t: Tables) -> int:
     """Fills in the step for `rows[0]`, but for its pair features. Gives how many of its words count towards overlap."""
+    tokens = records(text, TOKEN)
     q, size, words = rows[0], len(tokens), 0
     own_buckets = buckets[q.slot]
     clear(own_buckets)
@@ -100,7 +103,7 @@ def observe(rows: Array, buckets: Array, meanings: Array, tokens: Array, contact
     _sum_pieces(step.meanings[width + ends :], tokens[-_CLOSING:], t.piece_vectors, t.piece_weights, False)
     copy(meanings[q.slot], 0, step.meanings, width)
 
-    describe_message(t.facts[0], rows, tokens, contacts)
+    describe_message(t.facts[0], rows, tokens, records(contacts, CONTACT))
     for at in range(len(t.columns)):
         step.facts[at] = t.fact_values[t.columns[at]]
     for edge, rank in enumerate((int(len(rows) > 1), latest_by(rows, q.author), latest_by(rows, q.target))):

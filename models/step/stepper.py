@@ -12,15 +12,14 @@ from ..interface import Decision, Job
 from ..links import Links
 from ..papers import features as paper_features
 from ..state.channel import ChannelState
-from ..state.window import CONTACT, ROW, TOKEN, WORDS, Array, Step
+from ..state.window import ROW, Array, Step
 from ..text.reader import UNREAD, Reader
 from ..text.sentences import Encoder
 from .batch import Backend, Batch, Task, check_finite
-from .choose import FIXED, FREE, WITHIN, calibrate, choose, rounded
+from .choose import FIXED, FREE, WITHIN, Rule, choose
 from .features import FACTS, MESSAGE_GROUPS, PAIR, PAIR_GROUPS, Scratch, describe_pairs, select
 from .observe import Tables, gather, observe, push
 
-_ALTERNATIVES, _WORTH_NAMING = 3, 0.001
 _OUT_OF_ORDER = Notice(
     code="out_of_order", detail="earlier messages are stamped over an hour later, and were passed over"
 )
@@ -33,19 +32,21 @@ class Stepper:
         self.config, self.reader, self._label = config, Reader(config, weights["topics"]), label
         facts, pairs = select(config.message_features, MESSAGE_GROUPS), select(config.pair_features, PAIR_GROUPS)
         record, rule, candidates = np.zeros(1, FACTS), config.decoding, config.reach.candidates
+        self._batch, self._scratch = Batch(config, 1), Scratch.of(candidates, config.meaning_size)
         self._tables = Tables(
             *self.reader.pieces.first_dimensions(config.word_pieces),
             sums_meaning=not config.encoder,
             columns=_columns(facts, FACTS),
             facts=record,
             fact_values=record.view(np.float32),
-            rarities=np.zeros(WORDS),
+            rarities=self._scratch.rarities,
         )
         self._pair_columns = None if tuple(pairs) == PAIR.names else _columns(pairs, PAIR)
         self._paper_features = [(at, own) for at, name in enumerate(pairs) if (own := paper_features.BY_NAME.get(name))]
-        self._rule = rule.rule == "thread", float(rule.self_factor), float(rule.theta), float(rule.delta)
-        self._batch, self._scratch = Batch(config, 1), Scratch.of(candidates, config.meaning_size)
-        self._work, self._ranked = np.zeros((2, candidates)), np.zeros((_ALTERNATIVES + 1, 2))
+        self._rule = Rule(
+            rule.rule == "thread", *map(float, (rule.self_factor, rule.theta, rule.delta, *rule.calibration))
+        )
+        self._work = np.zeros((2, candidates))
 
     def read(self, jobs: Sequence[Job[ChannelState]], encoder: Encoder | None) -> list[list[Task]]:
         """What a text says depends on no decision, so all are read first, and the encoder gets them in one call."""
@@ -79,29 +80,27 @@ class Stepper:
             state, utterance = task.state, task.utterance
             task.placement = task.links.place(task.message, utterance.id)
             task.scored = backend.scores_all or not task.placement.fixed
-            task.slot = push(state.window.rows, np.frombuffer(utterance.row, ROW), self.config.reach.window)
+            task.slot = push(state.window.rows, utterance.row, self.config.reach.window)
             self._observe(batch, at, task, state.admit(task.slot, utterance))
         if self._paper_features and any(task.scored for task in tasks):
             self._add_paper_features(batch, tasks)
-        carried = backend.score(batch, tasks)
+        backend.score(batch, tasks)
         for at, task in enumerate(tasks):
             task.decision = self._choose(batch.steps[at], task)
-        backend.update(batch, tasks, carried)
+        backend.update(batch, tasks)
         for task in tasks:
             task.state.mark_changed(task.slot)
 
     def _observe(self, batch: Batch, at: int, task: Task, rows: Array) -> None:
         """Fills in the step for `rows[0]`."""
-        step, (_, buckets, meanings, _), tables = batch.steps[at], task.state.window, self._tables
-        tokens, contacts = np.frombuffer(task.utterance.tokens, TOKEN), np.frombuffer(task.utterance.contacts, CONTACT)
+        step, (_, buckets, meanings, _), utterance = batch.steps[at], task.state.window, task.utterance
         if task.meaning is not None:
             step.meanings[: len(task.meaning)] = task.meaning
-        words = observe(rows, buckets, meanings, tokens, contacts, step, tables)
+        words = observe(rows, buckets, meanings, utterance.tokens, utterance.contacts, step, self._tables)
         if task.scored:
-            (pairs, values), rows = batch.pair_values[at], rows[: len(step.slots)]
-            task.count, rarities = len(rows), tables.rarities[:words]
-            describe_pairs(
-                pairs, rows, buckets, meanings, rarities, contacts, step.threads, step.authors, self._scratch
+            pairs, values = batch.pair_values[at]
+            task.count = describe_pairs(
+                pairs, rows, buckets, meanings, words, utterance.contacts, step.threads, step.authors, self._scratch
             )
             if self._pair_columns is not None:
                 gather(values, self._pair_columns, step.features)
@@ -120,31 +119,27 @@ class Stepper:
         state, placement, own, own_id = task.state, task.placement, task.slot, task.utterance.id
         ids, threads, free = state.ids, state.thread_ids, placement.thread_id is None
         given = (FREE, -1, -1) if free else (FIXED if placement.fixed else WITHIN, *state.slots_of(placement))
-        parent, mass, also_starts, late = choose(state.rows, step, self._rule, *given, self._work, self._ranked)
-        check_finite(not math.isnan(mass))
+        parent, confidence, others, also_starts, late = choose(state.rows, step, self._rule, *given, self._work)
+        check_finite(not math.isnan(confidence))
         parent_id = ids[parent] if parent >= 0 else placement.parent_id
         thread_id = threads[parent] if parent >= 0 else placement.thread_id or own_id
-
-        threads[own], alternatives, runner_up = own_id, [], None
-        for slot, probability in self._ranked.tolist():
-            other = ids[int(slot)] if slot != own and probability else None
-            runner_up = runner_up or other
-            if probability >= _WORTH_NAMING and other != parent_id and (free or other):
-                alternatives.append(
-                    {"parent_id": other, "thread_id": threads[int(slot)], "probability": rounded(probability)}
-                )
-        ids[own], threads[own] = own_id, thread_id
-        task.links.record(task.message, own_id, thread_id)
         fields = {
             "parent_id": parent_id,
             "thread_id": thread_id,
-            "confidence": calibrate(mass, self.config.decoding) if free else 1.0,
-            "alternatives": alternatives[:_ALTERNATIVES],
+            "confidence": confidence if free else 1.0,
+            "alternatives": [
+                {"parent_id": ids[slot] or None, "thread_id": threads[slot] or own_id, "probability": share}
+                for slot, share in others
+                if share
+            ],
             "addressees": task.utterance.addressees,
             "source": placement.source,
             "model": self._label,
             "warnings": [*placement.warnings, _OUT_OF_ORDER] if late else placement.warnings,
         }
+        runner_up = parent_id or (ids[others[0][0]] if others[0][0] >= 0 else None)
+        ids[own], threads[own] = own_id, thread_id
+        task.links.record(task.message, own_id, thread_id)
         return Decision(fields, runner_up, also_starts and free and parent_id is not None)
 
     def latest_logits(self, task: Task) -> Array:
@@ -162,7 +157,8 @@ class Stepper:
             self._observe(self._batch, 0, task, rows)
             earlier = rows["slot"][1:][rows["thread"][1:] == rows["thread"][0]]
             self._batch.steps[0].edges[3] = earlier[0] if len(earlier) else -1
-            backend.update(self._batch, [task], backend.score(self._batch, [task]))
+            backend.score(self._batch, [task])
+            backend.update(self._batch, [task])
             state.mark_changed(slot)
         return utterance.addressees
 

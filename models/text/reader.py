@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import starmap
 from typing import NamedTuple
 
 from ...schema import StoredMessage
@@ -13,9 +14,9 @@ from .. import legacy
 from ..config import Config
 from ..links import AnyMessage
 from ..state.people import NOBODY, People, Person, identify, spell
-from ..state.window import Array, AuthorFacts, TextFacts, pack_contact, pack_row, pack_text_facts, pack_token
+from ..state.window import Array, pack_author_facts, pack_contact, pack_text_facts, pack_token
 from .mentions import Mention, Mentions
-from .tokens import NAME, READ_CHARACTERS, UNSPACED, Vocabulary, bucket_of, class_of, fold, sentence_of
+from .tokens import NAME, READ_CHARACTERS, UNSPACED, Vocabulary, bucket_of, fold, sentence_of
 from .vectors import PIECES, WordVectors
 
 # Each choice starts with a mark, so that the search skips the letters.
@@ -74,13 +75,14 @@ class Spelling(NamedTuple):
     words: list[str]
 
 
-class Utterance(NamedTuple):
+@dataclass(slots=True)
+class Utterance:
     """A message as the model has read it."""
 
     id: str
-    row: bytes
-    tokens: bytes
-    contacts: bytes
+    row: bytes  # one ROW
+    tokens: bytes  # of TOKEN
+    contacts: bytes  # of CONTACT
     misdated: int
     addressees: list[str]
     spelling: Spelling
@@ -111,30 +113,33 @@ class Reader:
         pause, misdated = clock.tick(message.timestamp.timestamp() if message.timestamp else clock.time)
         speaker = people.speaker(message.author, message.author_id)
         mentions, facts = self._read_text(message, people, speaker, clock.position)
-        native, partner = bool(message.reply_to or message.in_thread), facts.target or speaker.partner
-        author = AuthorFacts(
-            position=clock.position,
-            time=clock.time,
-            pause=pause,
-            pace=clock.pace,
-            quick_pace=clock.quick_pace,
-            misdated=misdated,
-            author=speaker.number,
-            name_bucket=self.vocabulary.look_up(spell(message.author)[0]).bucket,
-            system=message.kind == "system",
-            action=message.kind == "action",
-            bot=message.bot,
-            native=native,
-            follows_command=clock.after_command,
-            partner=partner,
-            previous_position=speaker.spoke_at,
-            previous_time=speaker.spoke_time,
-            previous_targeted=speaker.spoke_to_someone,
-            messages_before=speaker.messages,
-            natives_before=speaker.natives,
-            commands_answered=speaker.commands_answered,
+        native, partner = (
+            bool(message.reply_to or message.in_thread),
+            mentions.found[0].person if mentions.found else speaker.partner,
         )
-        utterance = self._utterance(message, mentions, pack_row(*facts, *author), people.contacts(speaker), misdated)
+        author = pack_author_facts(
+            clock.position,
+            clock.time,
+            pause,
+            clock.pace,
+            clock.quick_pace,
+            misdated,
+            speaker.number,
+            self.vocabulary.look_up(spell(message.author)[0]).bucket,
+            message.kind == "system",
+            message.kind == "action",
+            message.bot,
+            native,
+            clock.after_command,
+            partner,
+            speaker.spoke_at,
+            speaker.spoke_time,
+            speaker.spoke_to_someone,
+            speaker.messages,
+            speaker.natives,
+            speaker.commands_answered,
+        )
+        utterance = self._utterance(message, mentions, facts + author, people.contacts(speaker), misdated)
 
         for mention in mentions.found:
             people.mention(speaker, mention.person, clock.position)
@@ -147,32 +152,30 @@ class Reader:
         return utterance
 
     def reread(self, message: StoredMessage, people: People, position: int) -> Utterance:
-        """An edited message, whose `row` is only the start of one. Nothing is moved on."""
+        """An edited message, whose `row` has only its `TextFacts`. Nothing is moved on."""
         number = identify(message.person)
         speaker = people.by_number.get(number) or Person(number)
         mentions, facts = self._read_text(message, people, speaker, position)
-        return self._utterance(message, mentions, pack_text_facts(*facts), people.contacts(speaker), 0)
+        return self._utterance(message, mentions, facts, people.contacts(speaker), 0)
 
-    def _read_text(
-        self, message: AnyMessage, people: People, speaker: Person, position: int
-    ) -> tuple[Mentions, TextFacts]:
+    def _read_text(self, message: AnyMessage, people: People, speaker: Person, position: int) -> tuple[Mentions, bytes]:
         whole, text = message.text, message.text[:READ_CHARACTERS]
         mentions = Mentions(people, self.vocabulary, speaker, position, text)
         mentions.read(message.mentions)
         first, second, third, *_ = *mentions.found, _NO_MENTION, _NO_MENTION, _NO_MENTION
-        return mentions, TextFacts(
-            target=first.person,
-            second_target=second.person,
-            third_target=third.person,
-            addresses=first.opens,
-            loosely=first.loose,
-            stranger=not first.known,
-            question="?" in whole or "？" in whole or "؟" in whole,
-            capitalised=not first.opens and text[:1].isupper(),
-            has_link="http://" in text or "https://" in text or "www." in text or "[<-LINK" in text,
-            has_code=bool(_CODE.search(text, 0, 200)),
-            characters=len(text),
-            lines=text.count("\n"),
+        return mentions, pack_text_facts(
+            first.person,
+            second.person,
+            third.person,
+            first.opens,
+            first.loose,
+            not first.known,
+            "?" in whole or "？" in whole or "؟" in whole,
+            not first.opens and text[:1].isupper(),
+            "http://" in text or "https://" in text or "www." in text or "[<-LINK" in text,
+            bool(_CODE.search(text, 0, 200)),
+            len(text),
+            text.count("\n"),
         )
 
     def _utterance(
@@ -187,10 +190,7 @@ class Reader:
             spelling = Spelling(_bare(fold(message.author)), list(words))
         if config.encoder:
             sentence = sentence_of(text) if config.encoder_reads == "text" else legacy.sentence_of_tokens(body)
-        packed, names = (
-            b"".join([pack_contact(*contact) for contact in contacts]),
-            mentions.names() if mentions.found else [],
-        )
+        packed, names = b"".join(starmap(pack_contact, contacts)), mentions.names() if mentions.found else []
         return Utterance(message.id or "", row, b"".join(tokens), packed, misdated, names, spelling, sentence)
 
     def _pack_token(self, token: str, before: str = "") -> bytes:
@@ -200,7 +200,7 @@ class Reader:
         if entry.unspaced:
             bucket, rarity = bucket_of(before + token) if UNSPACED.match(before) else 0, _CHARACTER_PAIR
         pieces = () if token == NAME and self._config.word_pieces else self.pieces.pieces_of(token)
-        marks = token in ("?", "؟"), token in (".", "。", "!"), token == "!", class_of(token) == "<emoji>"
+        marks = token in ("?", "؟"), token in (".", "。", "!"), token == "!", entry.kind == "<emoji>"
         return pack_token(entry.number, bucket, rarity, entry.known, *marks, *pieces, *[0] * (PIECES - len(pieces)))
 
 

@@ -3,8 +3,8 @@
 import re
 import zlib
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 from ...schema.unicode import normalize
 
@@ -55,7 +55,7 @@ def sentence_of(text: str) -> str:
 
 
 def class_of(token: str) -> str:
-    match = _CLASS.match(token)
+    match = None if token.isascii() and token.isalpha() else _CLASS.match(token)
     return f"<{match.lastgroup if match else 'word'}>"
 
 
@@ -64,8 +64,10 @@ def bucket_of(word: str) -> int:
     return 1 + zlib.crc32(word.encode(errors="replace")) % (BUCKETS - 1)
 
 
-class Entry(NamedTuple):
+@dataclass(slots=True)
+class Entry:
     number: int
+    kind: str
     known: bool
     wordlike: bool
     unspaced: bool
@@ -89,11 +91,6 @@ class Vocabulary:
         if rarity is None:
             short_number = kind == "<number>" and len(token) < 3
             rarity = self._guess_rarity(token) if kind == "<word>" else 0.6 if short_number else 1.0
-        return Entry(
-            number=self.numbers.get(token, self.numbers[kind]),
-            known=token in self._rarities or rarity < _FAMILIAR,
-            wordlike=wordlike,
-            unspaced=bool(UNSPACED.match(token)),
-            rarity=rarity * wordlike,
-            bucket=bucket_of(token[:_STEM] if token.isalpha() else token),
-        )
+        number, known = self.numbers.get(token, self.numbers[kind]), token in self._rarities or rarity < _FAMILIAR
+        stem = token[:_STEM] if token.isalpha() else token
+        return Entry(number, kind, known, wordlike, bool(UNSPACED.match(token)), rarity * wordlike, bucket_of(stem))

@@ -26,7 +26,7 @@ class WordVectors:
     def __init__(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         pieces, surprisals = arrays["pieces"].tobytes().decode().split("\n"), arrays["surprisals"]
         self._numbers = dict(zip(pieces[1:], range(1, len(pieces)), strict=True))
-        self._surprisals: list[float] = surprisals.tolist()
+        self._surprisals = memoryview(surprisals)
         self.table: NDArray[np.int8] = arrays["table"]
         self.weights = np.clip((surprisals - _COMMONEST) / _RARITY_SPAN, 0.25, 1) ** 2
         """Common pieces say little about the topic."""
@@ -46,19 +46,20 @@ class WordVectors:
         word = "link" if token.startswith(("http", "[<-l")) else "code" if token.startswith(("```", "[<-")) else token
         rest = word[: PIECES * _LONGEST] if UNSPACED.match(word) else WORD_START + word[: PIECES * _LONGEST]
         found: list[int] = []
+        numbers = self._numbers
         while rest and len(found) < PIECES:
-            end = min(len(rest), _LONGEST)
-            while end > 1 and rest[:end] not in self._numbers:
-                end -= 1
-            if rest[:end] in self._numbers:
-                found.append(self._numbers[rest[:end]])
-            rest = rest[end:]
+            piece = rest[:_LONGEST]
+            while piece and piece not in numbers:
+                piece = piece[:-1]
+            if piece:
+                found.append(numbers[piece])
+            rest = rest[len(piece) or 1 :]
         return tuple(found)
 
     def rarity(self, token: str) -> float:
         """From 0, for the commonest words of any language, to 1."""
         pieces = self.pieces_of(token)
-        surprisal = sum(self._surprisals[piece] for piece in pieces)
+        surprisal = sum(map(self._surprisals.__getitem__, pieces))
         return min(max((surprisal - _COMMONEST) / _RARITY_SPAN, 0.0), 1.0) if pieces else 1.0
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:

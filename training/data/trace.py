@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -130,12 +129,13 @@ class Recorder:
             start_weights=np.ones(questions, np.float32),
         )
 
-    def score(self, batch: Batch, tasks: Sequence[Task]) -> Any:
-        return self._network.score(batch, tasks) if self._network else None
-
-    def update(self, batch: Batch, tasks: Sequence[Task], carried: Any) -> None:
+    def score(self, batch: Batch, tasks: Sequence[Task]) -> None:
         if self._network:
-            self._network.update(batch, tasks, carried)
+            self._network.score(batch, tasks)
+
+    def update(self, batch: Batch, tasks: Sequence[Task]) -> None:
+        if self._network:
+            self._network.update(batch, tasks)
         at = [(self._recordings[task.state], int(task.utterance.id)) for task in tasks]
         trace, step, places = self._trace, batch.first(len(tasks)), np.array([[each.place] for each, _ in at])
         own = np.array([(each.numbers.get(line, -1), line, each.log.threads.get(line, -1)) for each, line in at])

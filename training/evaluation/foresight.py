@@ -32,7 +32,7 @@ class _FirstReading:
         edges = np.array([[self._lines[slot] for slot in step.edges[0, :EDGES]]])
         self.inputs.append((step.tokens.copy(), step.facts.copy(), step.meanings.copy(), edges))
 
-    def update(self, batch: Batch, tasks: Sequence[Task], carried: None) -> None:
+    def update(self, batch: Batch, tasks: Sequence[Task]) -> None:
         pass
 
 
@@ -41,8 +41,8 @@ class _SecondReading(TorchBackend):
         super().__init__(engine.network)
         self._ahead = {job.state: iter(_foresee(engine, job)) for job in jobs}
 
-    def score(self, batch: Batch, tasks: Sequence[Task], ahead: Tensor | None = None) -> Any:
-        return super().score(batch, tasks, torch.stack([next(self._ahead[task.state]) for task in tasks]))
+    def score(self, batch: Batch, tasks: Sequence[Task], ahead: Tensor | None = None) -> None:
+        super().score(batch, tasks, torch.stack([next(self._ahead[task.state]) for task in tasks]))
 
 
 @torch.inference_mode()
