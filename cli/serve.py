@@ -7,7 +7,7 @@ from ..service.store import StoreSettings
 from .flags import refuse_windows, with_flags
 
 if TYPE_CHECKING:
-    from ..service.supervisor import Running
+    from ..service.supervisor.supervisor import Running
 
 _PANELS = {
     "Server": [*Serving.model_fields],
@@ -37,6 +37,6 @@ def serve(settings: Settings) -> None:
     Every flag is also a variable: --max-text is UNBRAID_MAX_TEXT.
     """
     refuse_windows("serve")
-    from ..service.supervisor import supervise
+    from ..service.supervisor.supervisor import supervise
 
     supervise(settings, _banner)

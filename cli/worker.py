@@ -7,6 +7,7 @@ from pydantic import Field
 from ..schema import UnbraidError
 from ..service import logs
 from ..service.store import JOURNAL_URL, MEMORY_URL
+from ..service.store.transport.address import parse_address
 from ..service.worker import WorkerSettings, run_worker
 from .flags import refuse_windows, with_flags
 
@@ -36,6 +37,7 @@ def worker(settings: _WorkerFlags) -> None:
     # Before torch, which takes seconds to load.
     if settings.redis_url.startswith((MEMORY_URL, JOURNAL_URL)):
         raise UnbraidError("--redis-url: a store in one process's memory cannot be shared; name a Redis")
+    parse_address(settings.redis_url)
     from ..models import Engine
 
     logs.configure(settings.log_level)

@@ -1,5 +1,6 @@
 """Real servers for tests, each on a free port with a store of its own."""
 
+import io
 import os
 import re
 import socket
@@ -8,13 +9,16 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stderr
 from pathlib import Path
+from unittest import mock
 
 import httpx
+import pytest
 
 from tests import redis_servers
 from tests.store.doubles import ToyModel
+from unbraid.cli.main import main
 from unbraid.service.api.server import ApiServer
 from unbraid.service.settings import Settings
 from unbraid.service.worker import WorkerThread
@@ -37,6 +41,21 @@ def wait_until_ready(url):
 
 def environment(**variables):
     return {name: value for name, value in os.environ.items() if not name.startswith("UNBRAID_")} | variables
+
+
+def refusal_of(*arguments):
+    """The one line with which the command refuses to start. It runs in this process, which is left as it was."""
+    with (
+        mock.patch("sys.argv", ["unbraid", *map(str, arguments)]),
+        mock.patch("signal.signal"),
+        mock.patch("unbraid.service.logs.configure"),
+        redirect_stderr(io.StringIO()) as said,
+        pytest.raises(SystemExit) as stopped,
+    ):
+        main()
+    (line,) = said.getvalue().splitlines()
+    assert stopped.value.code
+    return line
 
 
 class Serve:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -95,5 +96,6 @@ def create_app(settings: Settings, shared: Path | None = None) -> FastAPI:
     app.include_router(page.router, include_in_schema=False)
     problems.install(app)
     _add_middleware(app, settings)
-    spec.complete(app.openapi(), settings)
+    derive = app.openapi
+    app.openapi = cache(lambda: spec.complete(derive(), settings))  # type: ignore[method-assign]
     return app

@@ -97,7 +97,7 @@ def _add_schemas(schemas: dict[str, Any], settings: Settings) -> None:
     schemas["Batch"]["properties"]["messages"]["maxItems"] = settings.max_batch
 
 
-def complete(spec: dict[str, Any], settings: Settings) -> None:
+def complete(spec: dict[str, Any], settings: Settings) -> dict[str, Any]:
     _add_schemas(spec["components"]["schemas"], settings)
     if settings.api_key:
         spec["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
@@ -106,3 +106,4 @@ def complete(spec: dict[str, Any], settings: Settings) -> None:
             operation["responses"] |= {str(status): _problem(status) for status in _statuses(path, method, operation)}
             if settings.api_key:
                 operation["security"] = [{"key": []}, {}] if path in _OPEN_PATHS else [{"key": []}]
+    return spec

@@ -12,7 +12,7 @@ from ..store import Lease, LeaseTable, MisconfiguredError, Place, Roster, StoreE
 from .metrics import log
 from .settings import WorkerSettings
 
-_HURRIED_SECONDS = 0.1
+_BEATS_A_LEASE, _HURRIED_SECONDS = 4, 0.1
 _STALL_SECONDS = 120
 """A worker whose round has taken this long is thought hung, and lets its partitions go."""
 
@@ -49,7 +49,7 @@ class Heartbeat:
             try:
                 while not self._stopping.is_set():
                     settled = monotonic() - self.round_began > _STALL_SECONDS or runner.run(self._beat())
-                    self._stopping.wait(self._seconds / 4 if settled else _HURRIED_SECONDS)
+                    self._stopping.wait(self._seconds / _BEATS_A_LEASE if settled else _HURRIED_SECONDS)
                 runner.run(self._table.leave())
             except Exception as error:
                 self.fault = error

@@ -121,7 +121,8 @@ def test_a_client_that_reads_nothing_is_cut_off(room, monkeypatch):
             eventually(lambda sign=sign: sign in client.get("/metrics").text)
 
 
-def test_a_client_that_reads_nothing_does_not_hold_up_a_shutdown(room):
+def test_a_client_that_reads_nothing_does_not_hold_up_a_shutdown(room, monkeypatch):
+    monkeypatch.setattr("unbraid.service.api.server._FLUSH_SECONDS", 0.1)
     with socket.socket() as stalled, serve_toy(max_wait=3600) as url, connect_http(url) as client:
         post_all(client, room, [HELLO | {"text": "x" * 40_000}] * 200)
         stall(stalled, url, f"{room}/feed?after=0")
@@ -149,9 +150,8 @@ def test_a_closed_socket_is_forgotten(url, client, room):
 
 
 def test_erasing_far_more_than_a_feed_may_fall_behind_keeps_a_client_that_reads(room):
-    with serve_toy(feed_buffer_mb=1) as url, connect_http(url) as client:
-        for _ in range(2):
-            post_all(client, room, [HELLO | {"new_thread": True}] * 1000)
+    with serve_toy(feed_buffer_mb=0.02) as url, connect_http(url) as client:
+        post_all(client, room, [HELLO | {"new_thread": True}] * 200)
         with following(url, f"{room}/feed", max_queue=None) as feed:
-            assert client.delete(f"{room}/authors/ana").json() == {"erased": 2000}
-            assert {frame(feed)["type"] for _ in range(2000)} == {"deleted"}
+            assert client.delete(f"{room}/authors/ana").json() == {"erased": 200}
+            assert {frame(feed)["type"] for _ in range(200)} == {"deleted"}

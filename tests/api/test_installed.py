@@ -34,10 +34,12 @@ def test_a_wheel_of_what_the_image_copies_serves_the_page_and_assigns_a_message(
     # This lends the dependencies. The checkout's own link is in a .pth file there, and those are not read in turn.
     (next(venv.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     assert str(venv) in run(python, "-c", "import unbraid.service as found; print(found.__file__)", cwd=tmp_path)
-    # Compiling them anew would take a minute.
-    (kernels := next(venv.glob("lib/*/site-packages/unbraid/models")) / "__pycache__").mkdir(exist_ok=True)
-    for compiled in ROOT.glob("models/__pycache__/*.nb?"):
-        shutil.copy(compiled, kernels)
+    # The kernels are lent too. Numba knows their sources by the time of their last change.
+    (installed,) = venv.glob("lib/*/site-packages/unbraid")
+    for path in [*ROOT.glob("models/**/__pycache__/*.nb?"), *ROOT.glob("models/**/*.py")]:
+        copy = installed / path.relative_to(ROOT)
+        copy.parent.mkdir(exist_ok=True)
+        (shutil.copystat if path.suffix == ".py" else shutil.copy)(path, copy)
 
     with serve_process("--max-wait", 120, command=[venv / "bin/unbraid"]) as server, connect_http(server.url) as client:
         assert "<html" in client.get("/").text

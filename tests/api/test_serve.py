@@ -20,7 +20,7 @@ from websockets.exceptions import ConnectionClosed
 
 from tests.api.calling import HELLO, connect_http, following, frame, refusal, say
 from tests.api.processes import child, children, gone, role_of
-from tests.serving import UNBRAID, environment, eventually, serve_process, toy_worker
+from tests.serving import UNBRAID, eventually, refusal_of, serve_process, toy_worker
 from unbraid.models.catalog import locate
 from unbraid.service.supervisor.folder import claim
 from unbraid.service.supervisor.private_redis import find_binary
@@ -36,44 +36,46 @@ def stored_texts(client):
     return [message["text"] for message in client.get(f"{ROOM}/messages").json().get("messages", [])]
 
 
-def failure(*flags, command=("serve", "--port", "0"), **variables):
-    result = subprocess.run(
-        [*UNBRAID, *command, *map(str, flags)],
-        capture_output=True,
-        text=True,
-        env=environment(**variables),
-        timeout=200,
-    )
-    assert result.returncode != 0 and not result.stdout
-    (line,) = result.stderr.splitlines()
-    return line
+def failure(*flags):
+    return refusal_of("serve", "--port", 0, *flags)
 
 
-def test_ctrl_c_leaves_nothing_running_or_deleted_and_a_restart_finds_the_messages_even_in_an_odd_folder(tmp_path):
+def test_in_an_odd_folder_ctrl_c_leaves_no_process_or_deleted_text_and_a_backup_restores_as_the_docs_say(tmp_path):
     folder = tmp_path / ("a 'long' \"name\" #?% é" + "x" * 120)
     with serve_process("--workers", 0, "--data-dir", folder) as server, connect_http(server.url) as client:
         assert str(folder) in server.banner and post_pending(client).status_code == 202
         client.post("/channels/gone/messages?wait=false", json=HELLO | {"text": "hunter2"})
         assert client.delete("/channels/gone").status_code == 204
+        socket_path = child(server, "redis").net_connections("unix")[0].laddr
+        subprocess.run(["redis-cli", "-s", socket_path, "--rdb", tmp_path / "appendonly.aof"], check=True)
+        assert "another `unbraid serve` is using" in failure("--workers", 0, "--data-dir", folder)
         running = children(server)
         assert len(running) == 2 and not child(server, "redis").net_connections("inet")
         os.killpg(server.process.pid, signal.SIGINT)
         assert (server.process.wait(), server.log) == (0, "")
         assert gone(running)
     assert not [file for file in folder.rglob("*") if file.is_file() and b"hunter2" in file.read_bytes()]
-    with serve_process("--workers", 0, "--data-dir", folder) as server, connect_http(server.url) as client:
+    with serve_process("--workers", 0, "--data-dir", tmp_path) as server, connect_http(server.url) as client:
         assert stored_texts(client) == ["hello"]
-        assert "another `unbraid serve` is using" in failure("--workers", 0, "--data-dir", folder)
 
 
-def test_after_kill_9_of_the_supervisor_its_port_and_folder_can_be_used_again(tmp_path):
+def test_whichever_process_is_killed_nothing_is_lost_and_the_port_and_folder_can_be_used_again(tmp_path):
     flags = ["--workers", 0, "--data-dir", tmp_path]
-    with serve_process(*flags) as server, connect_http(server.url) as client:
-        post_pending(client)
+    with serve_process(*flags) as server, connect_http(server.url, headers={"Connection": "close"}) as client:
+        for count, role in enumerate(["api", "redis"], 1):
+            post_pending(client)
+            (victim := child(server, role)).kill()
+            eventually(lambda victim=victim: gone([victim]))
+            eventually(lambda count=count: stored_texts(client) == ["hello"] * count)
+            assert f'"role": "{role}"' in server.log
+        post_pending(client, "cut off")
         orphans = children(server)
         server.process.kill()
+    (file,) = tmp_path.glob("appendonlydir/*.incr.aof")
+    os.truncate(file, file.read_bytes().index(b"cut off"))
     with serve_process(*flags, "--port", urlsplit(server.url).port) as server, connect_http(server.url) as client:
-        assert stored_texts(client) == ["hello"] and gone(orphans)
+        assert stored_texts(client) == ["hello"] * 2 and gone(orphans)
+        assert "append-only file was truncated" in server.log
 
 
 def test_a_redis_that_outlived_its_supervisor_is_stopped_before_the_folder_is_used(tmp_path):
@@ -89,16 +91,6 @@ def test_a_redis_that_outlived_its_supervisor_is_stopped_before_the_folder_is_us
         orphan.kill()
 
 
-def test_a_killed_api_or_redis_is_restarted_and_loses_nothing():
-    with serve_process("--workers", 0) as server, connect_http(server.url, headers={"Connection": "close"}) as client:
-        for count, role in enumerate(["api", "redis"], 1):
-            post_pending(client)
-            (victim := child(server, role)).kill()
-            eventually(lambda victim=victim: gone([victim]))
-            eventually(lambda count=count: stored_texts(client) == ["hello"] * count)
-            assert f'"role": "{role}"' in server.log
-
-
 def test_sigterm_answers_the_posts_in_flight_and_tells_feeds_to_come_back(redis_url):
     with serve_process("--workers", 0, "--redis-url", redis_url) as server, connect_http(server.url) as client:
         with ThreadPoolExecutor() as pool, following(server.url, f"{ROOM}/feed") as feed:
@@ -110,16 +102,6 @@ def test_sigterm_answers_the_posts_in_flight_and_tells_feeds_to_come_back(redis_
             with toy_worker(redis_url):
                 assert (waiting.result()["status"], closed.value.rcvd.code) == ("assigned", 1012)
         assert server.process.wait() == 0
-
-
-def test_a_second_ctrl_c_does_not_wait_for_a_post_that_no_worker_will_answer():
-    with serve_process("--workers", 0, "--max-wait", 3600) as server, connect_http(server.url) as client:
-        with ThreadPoolExecutor() as pool:
-            pool.submit(client.post, f"{ROOM}/messages", json=HELLO)
-            eventually(lambda: stored_texts(client))
-            running = children(server)
-            eventually(lambda: server.process.send_signal(signal.SIGINT) or server.process.poll() is not None)
-        assert gone(running)
 
 
 def test_variables_set_what_flags_do_and_neither_keys_nor_text_reach_the_log(tmp_path):
@@ -138,12 +120,19 @@ def test_variables_set_what_flags_do_and_neither_keys_nor_text_reach_the_log(tmp
         assert "hunter2" not in server.log + server.banner and "private" not in server.log
 
 
-def test_a_full_redis_gives_507_and_deleting_makes_room():
-    with serve_process("--workers", 0, "--redis-memory", 4_000_000) as server, connect_http(server.url) as client:
+def test_a_full_redis_gives_507_until_a_deletion_and_a_second_ctrl_c_waits_for_no_post():
+    flags = ["--workers", 0, "--redis-memory", 4_000_000, "--max-wait", 3600]
+    with serve_process(*flags) as server, connect_http(server.url) as client:
         eventually(lambda: post_pending(client, "x" * 40_000).status_code != 202)
         assert refusal(post_pending(client, "x" * 40_000)) == (507, "store_full")
         assert client.delete(ROOM).status_code == 204
         eventually(lambda: post_pending(client).status_code == 202)
+        with ThreadPoolExecutor() as pool:
+            pool.submit(client.post, f"{ROOM}/messages", json=HELLO)
+            eventually(lambda: len(stored_texts(client)) == 2)
+            running = children(server)
+            eventually(lambda: server.process.send_signal(signal.SIGINT) or server.process.poll() is not None)
+        assert gone(running)
 
 
 @pytest.fixture
@@ -188,17 +177,6 @@ def test_a_disk_that_something_else_fills_loses_nothing_and_still_deletes(tmp_pa
         assert [server.log.count(words) for words in ("the disk is full", "restarting", "are taken")] == [1, 1, 1]
 
 
-def test_a_truncated_append_only_file_is_reported(tmp_path):
-    flags = ["--workers", 0, "--data-dir", tmp_path]
-    with serve_process(*flags) as server, connect_http(server.url) as client:
-        post_pending(client, "kept")
-        post_pending(client, "cut off")
-    (file,) = tmp_path.glob("appendonlydir/*.incr.aof")
-    os.truncate(file, file.read_bytes().index(b"cut off"))
-    with serve_process(*flags) as server, connect_http(server.url) as client:
-        assert stored_texts(client) == ["kept"] and "append-only file was truncated" in server.log
-
-
 def test_several_api_processes_share_a_port_a_rate_limit_and_their_metrics():
     flags = ["--workers", 0, "--api-processes", 2, "--api-key", "free", "--api-key", "slow,rate=0.001"]
     headers = {"Connection": "close", "Authorization": "Bearer free"}
@@ -224,7 +202,7 @@ def test_several_api_processes_share_a_port_a_rate_limit_and_their_metrics():
         assert (server.process.wait(), len(running), gone(running)) == (0, 3, True)
 
 
-def test_with_no_usable_redis_it_keeps_messages_through_a_kill_and_hands_them_to_a_redis_later(tmp_path):
+def test_with_no_usable_redis_it_keeps_messages_through_a_kill_and_hands_them_to_a_redis_later(tmp_path, monkeypatch):
     (tmp_path / "redis-server").write_text("#!/bin/sh\necho Redis server v=6.0.16 sha=00000000:0\n")
     (tmp_path / "redis-server").chmod(0o755)
     flags, bare = ["--data-dir", tmp_path / "data"], {"PATH": str(tmp_path)}
@@ -233,10 +211,10 @@ def test_with_no_usable_redis_it_keeps_messages_through_a_kill_and_hands_them_to
         answered = say(client, ROOM, **HELLO)
         child(server, "api").kill()
         server.process.kill()
-    for variables in (bare, {}):
-        with serve_process(*flags, "--workers", 0, env=variables) as server, connect_http(server.url) as client:
-            assert client.get(f"{ROOM}/messages").json()["messages"] == [answered]
-    assert "holds a Redis's data" in failure(*flags, **bare)
+    with serve_process(*flags, "--workers", 0) as server, connect_http(server.url) as client:
+        assert client.get(f"{ROOM}/messages").json()["messages"] == [answered]
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "holds a Redis's data" in failure(*flags)
 
 
 @pytest.mark.parametrize(
@@ -258,7 +236,7 @@ def test_a_checkpoint_of_nans_is_one_line_from_serve_and_from_worker(tmp_path, r
     weights = load_file(folder / "model.safetensors")
     save_file({name: array * math.nan for name, array in weights.items()}, folder / "model.safetensors")
     for command in (["serve", "--port", "0"], ["worker"]):
-        assert "not finite" in failure("--model", folder, "--device", "cpu", "--redis-url", redis_url, command=command)
+        assert "not finite" in refusal_of(*command, "--model", folder, "--device", "cpu", "--redis-url", redis_url)
 
 
 def test_a_taken_port_is_one_line():
@@ -266,22 +244,13 @@ def test_a_taken_port_is_one_line():
         assert "already in use" in failure("--port", taken.getsockname()[1])
 
 
-def test_an_absent_redis_is_one_line_without_its_password(tmp_path):
+def test_an_absent_redis_is_one_line_without_its_password(tmp_path, monkeypatch):
+    monkeypatch.setattr("unbraid.service.supervisor.supervisor._REDIS_PATIENCE", 0.3)
     line = failure("--redis-url", f"unix://:hunter2@{quote(str(tmp_path))}/none.sock")
     assert "Redis" in line and "hunter2" not in line
 
 
-def test_cuda_where_there_is_none_is_one_line_and_leaves_nothing_running(tmp_path):
-    assert "cuda" in failure("--device", "cuda", "--data-dir", tmp_path, CUDA_VISIBLE_DEVICES="")
+def test_cuda_where_there_is_none_is_one_line_and_leaves_nothing_running(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert "cuda" in failure("--device", "cuda", "--data-dir", tmp_path)
     assert not psutil.pid_exists(int((tmp_path / "redis.lock").read_text()))
-
-
-@pytest.mark.skipif(not shutil.which("redis-cli"), reason="needs redis-cli")
-def test_a_snapshot_of_a_running_server_can_be_restored_as_the_docs_say(tmp_path_factory):
-    live, restored = tmp_path_factory.mktemp("live"), tmp_path_factory.mktemp("restored")
-    with serve_process("--workers", 0, "--data-dir", live) as server, connect_http(server.url) as client:
-        post_pending(client)
-        socket_path = child(server, "redis").net_connections("unix")[0].laddr
-        subprocess.run(["redis-cli", "-s", socket_path, "--rdb", restored / "appendonly.aof"], check=True)
-    with serve_process("--workers", 0, "--data-dir", restored) as server, connect_http(server.url) as client:
-        assert stored_texts(client) == ["hello"]

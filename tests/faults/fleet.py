@@ -33,9 +33,9 @@ class Process:
 class Fleet:
     """Two API processes and two workers. With no `model`, the workers have the torch-free one."""
 
-    def __init__(self, deployment, folder, model=None):
+    def __init__(self, deployment, folder, model, lease_seconds):
         self.deployment = deployment
-        shared = {"UNBRAID_REDIS_URL": deployment.url}
+        shared = {"UNBRAID_REDIS_URL": deployment.url, "UNBRAID_LEASE_SECONDS": str(lease_seconds)}
         worker = [*UNBRAID, "worker", "--model", model] if model else [sys.executable, "-m", "tests.store.doubles"]
         ports = [str(free_port()) for _ in range(2)]
         self.hosts = [f"127.0.0.1:{port}" for port in ports]

@@ -22,12 +22,12 @@ class Report:
     violations: list[str] = field(default_factory=list)
 
 
-def fault_run(folder, servers, faults, logs, seed, model=None):
+def fault_run(folder, servers, faults, logs, seed, model=None, lease_seconds=4):
     """Each log is a channel, and must outlast the faults."""
     chance, report = random.Random(seed), Report()
     with ExitStack() as stack:
         deployment = stack.enter_context(SERVERS[servers](folder))
-        fleet = stack.enter_context(Fleet(deployment, folder, model))
+        fleet = stack.enter_context(Fleet(deployment, folder, model, lease_seconds))
         fleet.settle()
         witnesses = [
             stack.enter_context(closing(Witness(f"room{number}", log, fleet.hosts, chance.random())))

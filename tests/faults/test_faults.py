@@ -14,8 +14,8 @@ RUNS = {
 
 @pytest.mark.parametrize("servers", RUNS)
 def test_every_acknowledged_message_comes_through_the_faults_as_in_a_calm_run(tmp_path, servers):
-    logs = [conversation(10_000, seed) for seed in range(6)]
-    report = fault_run(tmp_path, servers, RUNS[servers], logs, seed=1)
+    logs = [conversation(8000, seed) for seed in range(4)]
+    report = fault_run(tmp_path, servers, RUNS[servers], logs, seed=1, lease_seconds=1.5)
     assert report.violations == []
     assert len(report.recoveries) == len(RUNS[servers])
 

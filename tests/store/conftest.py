@@ -15,24 +15,26 @@ def single(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def cluster(tmp_path_factory):
-    with redis_servers.cluster(tmp_path_factory.mktemp("cluster")) as deployment:
+    with redis_servers.cluster(tmp_path_factory.mktemp("cluster"), replicas=0) as deployment:
         yield deployment
 
 
-def _emptied(request):
-    deployment = request.getfixturevalue(request.param)
-    deployment.flush()
-    return deployment
+@pytest.fixture(autouse=True)
+def quick_reports(monkeypatch):
+    monkeypatch.setattr("unbraid.service.worker.heartbeat._BEATS_A_LEASE", 16)
+    monkeypatch.setattr("unbraid.service.worker.states._PRUNE_SECONDS", 0.2)
 
 
-@pytest.fixture(params=["single", "cluster"])
-def deployment(request):
-    return _emptied(request)
+@pytest.fixture
+def deployment(cluster):
+    """A Cluster refuses all that one server does, and keys of another slot too."""
+    cluster.flush()
+    return cluster
 
 
-@pytest.fixture(params=["single", "cluster", "memory"])
+@pytest.fixture(params=["cluster", "memory"])
 def url(request):
-    return f"{MEMORY_URL}{uuid4().hex}" if request.param == "memory" else _emptied(request).url
+    return f"{MEMORY_URL}{uuid4().hex}" if request.param == "memory" else request.getfixturevalue("deployment").url
 
 
 @pytest.fixture

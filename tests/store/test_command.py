@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from tests.redis_servers import PATIENCE
-from tests.serving import UNBRAID, environment
+from tests.serving import UNBRAID, environment, refusal_of
 from tests.store.chat import open_chat
 
 
@@ -30,5 +30,4 @@ async def test_a_worker_takes_its_settings_from_variables_and_leaves_cleanly_on_
     ],
 )
 def test_a_wrong_setting_is_one_line_that_names_it(flags, named):
-    result = subprocess.run([*UNBRAID, "worker", *flags], env=environment(), capture_output=True, text=True)
-    assert (result.returncode, result.stderr.count("\n"), named in result.stderr) == (1, 1, True)
+    assert named in refusal_of("worker", *flags)

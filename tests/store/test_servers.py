@@ -16,6 +16,11 @@ from unbraid.service.store.errors import StoreFullError
 from unbraid.service.store.transport.script import Script
 
 
+@pytest.fixture
+def short_wait(monkeypatch):
+    monkeypatch.setattr("unbraid.service.store.transport.replicas._MILLISECONDS", 500)
+
+
 async def test_an_absent_redis_is_an_error_and_all_goes_on_when_it_returns(tmp_path):
     log = conversation(60)
     with redis_servers.single(tmp_path) as deployment:
@@ -81,6 +86,7 @@ async def test_a_full_redis_refuses_new_text_and_still_drains_and_deletes(tmp_pa
             assert await chat.store.delete_channel(CHANNEL)
 
 
+@pytest.mark.usefixtures("short_wait")
 async def test_nothing_is_answered_or_announced_until_a_replica_holds_it(tmp_path):
     with (
         redis_servers.Server(tmp_path) as primary,
@@ -139,11 +145,9 @@ async def test_a_redis_that_would_forget_is_refused_unless_that_is_accepted(tmp_
                 await chat.store.check()
 
 
-@pytest.mark.parametrize("kind", ["sentinel", "cluster"])
-async def test_a_failover_loses_nothing_that_was_acknowledged(tmp_path, kind):
-    log, names = conversation(40), [f"room{number}" for number in range(8)]
-    options = {"password": "hush"} if kind == "sentinel" else {}
-    with getattr(redis_servers, kind)(tmp_path, **options) as deployment:
+async def test_a_failover_under_sentinels_with_an_acl_user_loses_nothing_that_was_acknowledged(tmp_path):
+    log, names = conversation(40), ["room0", "room1"]
+    with redis_servers.sentinel(tmp_path, password="hush") as deployment:
         async with open_chat(deployment.url) as chat:
             before = [await chat.post(*log[:20], channel=name) for name in names]
             async with chat.store.feed(names[0], after="0") as frames:
