@@ -6,6 +6,7 @@ Judging is queued like a change, one bounded step at a time, by a reader that ne
 
 import asyncio
 import logging
+import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import groupby, islice
@@ -29,8 +30,9 @@ TOKEN = b"judge"
 
 _NEW_A_STEP, _CHANGED_A_STEP = 1000, 256
 _TICK_SECONDS, _CHANNELS_A_TICK, _CHANNELS_A_WALK = 0.1, 8, 500
-_SHARE, _SHARE_WHEN_BUSY, _BUSY = 0.25, 0.03, 100
+_SHARE, _SHARE_WHEN_BUSY, _BUSY = 0.25, 0.03, 400
 """The part of a worker's time that judging may take unasked, and the messages a second past which it is busy."""
+_MOST_OWED_SECONDS = 0.25
 _log = logging.getLogger(__name__)
 
 
@@ -40,26 +42,28 @@ class JudgingSchedule:
         self._written: dict[str, None] = {}
         """The channels that may need judging, the longest waiting first."""
         self._walked: set[Place] = set()
-        self._messages = 0
+        self._rate = 0.0
+        """About how many messages came in the last second."""
         self.spent = 0.0
-        """The seconds that judging has taken since the last tick."""
+        """The seconds that judging has taken beyond its share."""
 
     def note(self, channel: str, messages: int) -> None:
         self._written[channel] = None
-        self._messages += messages
+        self._rate += messages
 
     async def run(self, model: str, held: Callable[[], Collection[Place]]) -> None:
         """Until it is cancelled. `held` gives the worker's partitions."""
-        pause = _TICK_SECONDS
         while True:
-            await asyncio.sleep(pause)
-            share = _SHARE_WHEN_BUSY if self._messages > _BUSY * pause else _SHARE
-            self._messages, debt = 0, self.spent / share
-            self.spent = max(self.spent - share * pause, 0)
+            await asyncio.sleep(_TICK_SECONDS)
+            self._rate *= math.exp(-_TICK_SECONDS)
+            busy = self._rate > _BUSY
+            # What readers asked for counts too, but must not hold the feeds back for long afterwards.
+            owed = min(self.spent, _MOST_OWED_SECONDS)
+            self.spent = max(owed - (_SHARE_WHEN_BUSY if busy else _SHARE) * _TICK_SECONDS, 0)
             try:
                 await self._walk(model, held())
-                if debt <= pause:
-                    await self._ask(model)
+                if not self.spent:
+                    await self._ask(model, 1 if busy else _CHANNELS_A_TICK)
             except StoreError as error:
                 _log.debug("judging waits for Redis: %s", error)
 
@@ -74,8 +78,8 @@ class JudgingSchedule:
                 self._written |= dict.fromkeys(name.decode() for name in channels)
             self._walked.add(place)
 
-    async def _ask(self, model: str) -> None:
-        database, channels = self._database, list(islice(self._written, _CHANNELS_A_TICK))
+    async def _ask(self, model: str, count: int) -> None:
+        database, channels = self._database, list(islice(self._written, count))
         calls = []
         for channel in channels:
             del self._written[channel]
@@ -127,14 +131,15 @@ class JudgingStep:
         resolved = {key: row.summary.resolved_seq for key, row in rows.items()}
         cited = await self._cited([message for message in asking if message.marks])
         try:
-            judgements = self._model.judge(stretch)
+            records = records_of(self._model.judge(stretch), stretch, wanted, resolved, cited)
         except Exception as error:
-            # Its text may hold the messages', which must stay out of logs.
+            # A channel must not stop at it. Its text may hold the messages', which stay out of logs.
+            where = {"channel": self._source.channel, "seq": min(wanted)}
             _log.error(
-                "the question model failed with %s", type(error).__name__, extra={"channel": self._source.channel}
+                "the question model failed with %s, so marks alone count here", type(error).__name__, extra=where
             )
-            judgements = []
-        new = {record.seq: record for record in records_of(judgements, stretch, wanted, resolved, cited)}
+            records = records_of((), stretch, wanted, resolved, cited)
+        new = {record.seq: record for record in records}
         differing = sorted(seq for seq in old.keys() | new.keys() if old.get(seq) != new.get(seq))
         for seq in differing:
             self._put(old.get(seq), present=False)

@@ -162,7 +162,10 @@ class QuestionReader:
             await self._settle(channel, need, wait)
 
     async def _settle(self, channel: str, need: Need, wait: float) -> None:
-        """With no worker, what has been judged is all there is to read. A list that would lack a part is refused."""
+        """With no worker, what has been judged is all there is to read. A list that would lack a part is refused.
+
+        `wait` is how long it bears with a worker that gets no further.
+        """
         goal = await self._progress(channel)
         if goal.reaches(goal, need):
             return
@@ -176,7 +179,7 @@ class QuestionReader:
                 incomplete = need == "questions" and (now.has_worker or (now.stale and not now.ever_judged))
                 if now.reaches(goal, need) or not (now.has_worker or incomplete):
                     return
-                if incomplete and done != (done := (now.assigned, now.judged, now.stale)):
+                if done != (done := (now.assigned, now.judged, now.stale)):
                     deadline = monotonic() + wait
                 if not now.queued and not await self._ask(channel, topic) and now.ever_judged:
                     return  # a Redis that takes no writes can still be read

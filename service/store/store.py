@@ -25,7 +25,7 @@ from .settings import StoreSettings
 from .transport.script import Call
 
 _SETTLE_SECONDS = 5
-"""How long a read of threads waits for their questions to be judged."""
+"""How long a read of threads waits for a worker that gets no further with their questions."""
 
 
 class Store:

@@ -160,3 +160,11 @@ async def test_the_next_worker_judges_what_the_last_one_left(chat, monkeypatch):
     async with chat.store.feed(CHANNEL) as frames, asyncio.timeout(60):
         chat.start_worker()
         assert [each["type"] for each in await take(frames, 2, skip=None)] == ["hello", "question"]
+
+
+async def test_a_model_that_fails_stops_no_channel_and_loses_no_mark(chat, caplog):
+    chat.stop_workers()
+    chat.start_worker(judge=ToyJudge(mark=None))
+    await chat.post(ASKED, ANSWER)
+    assert (await mark(chat, "q", answer_ids=["a"])).outcome == "answered"
+    assert "failed with TypeError" in caplog.text

@@ -172,15 +172,17 @@ def test_a_wrong_flag_is_named(flags, complaint):
         digest_command(**flags)
 
 
-def test_a_file_becomes_a_page_and_a_span_counts_back_from_its_end(tmp_path):
+def test_an_export_becomes_a_page_with_its_marks_and_a_span_counts_back_from_its_end(tmp_path):
     lines = [
         {"id": "1", "author": "ana", "text": "Where is the old manual?", "timestamp": START - 10**7},
         {"id": "2", "author": "bo", "text": "Why is the build red?", "timestamp": START, "new_thread": True},
         {"id": "3", "author": "cy", "text": "A test times out.", "timestamp": START + 300, "reply_to": "2"},
     ]
-    (tmp_path / "help.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    lines[1]["marks"] = [{"answer_ids": ["3"], "title": "A red build"}]
+    export = (json.dumps(each | {"seq": seq, "status": "assigned"}) for seq, each in enumerate(lines, 1))
+    (tmp_path / "help.jsonl").write_text("\n".join(export))
     command = [sys.executable, "-m", "unbraid.cli", "digest", "help.jsonl", "--since", "7d", "-o", "week.html"]
     subprocess.run(command, cwd=tmp_path, check=True)
     page = (tmp_path / "week.html").read_text("utf-8")
-    assert all(part in page for part in ("Why is the build red?", "A test times out.", "5 min"))
+    assert all(part in page for part in ("A red build", "A test times out.", "5 min"))
     assert "old manual" not in page
