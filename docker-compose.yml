@@ -11,8 +11,8 @@ x-unbraid: &unbraid
   user: "10001"
   init: true
   restart: unless-stopped
-  # Longer than the wait for a worker, so that requests in flight are answered.
-  stop_grace_period: 45s
+  # Long enough to answer the requests in flight, and to have deleted text rewritten out of Redis's file.
+  stop_grace_period: 70s
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   depends_on:
@@ -45,6 +45,7 @@ services:
       UNBRAID_API_PROCESSES: ${UNBRAID_API_PROCESSES:-1}
       # Without a key it refuses to start, and says so.
       UNBRAID_API_KEY: ${UNBRAID_API_KEY:-}
+    volumes: ["index:/data"]
     ports: ["${UNBRAID_PUBLISH:-127.0.0.1:8000}:8000"]
     healthcheck:
       test: ["CMD", "python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz')"]
@@ -65,8 +66,11 @@ services:
       args:
         <<: *arguments
         TORCH_INDEX: https://download.pytorch.org/whl/${UNBRAID_CUDA:-cu130}
-    command: ["worker", "--device", "cuda"]
-    environment: *environment
+    # It tries the card at the start. If that fails, it says why and uses the CPU.
+    command: ["worker"]
+    environment:
+      <<: *environment
+      UNBRAID_MODEL: ${UNBRAID_MODEL:-accurate}
     volumes: ["downloads:/home/unbraid/.cache"]
     deploy:
       resources:
@@ -78,5 +82,7 @@ services:
 
 volumes:
   redis:
+  # The search index, which is rebuilt from Redis if it is lost.
+  index:
   # The encoder that `accurate` fetches on its first start.
   downloads:

@@ -173,13 +173,14 @@ class Rounds:
         self, ready: list[WriteBatch], states: dict[str, LoadedChannel], lease: str, slow: bool
     ) -> set[Place]:
         report = self._report
-        operations = sum(len(writes.batch.messages) or 1 for writes in ready)
-        observe(report.batch_size, operations)
+        if operations := sum(len(writes.batch.messages) or bool(writes.result) for writes in ready):
+            observe(report.batch_size, operations)
         done = await self._queue.commit(ready, lease)
         for reason in {*map(str, done.errors), *(["lease lost"] if done.unleased else [])}:
             log.warning("a commit failed, and is left to be redone", extra={"reason": reason})
         if slow and done.unleased:
-            await self._queue.mark_slow([writes.batch for writes in done.unleased], alone=operations == 1)
+            alone = len(ready) == 1 and operations <= 1
+            await self._queue.mark_slow([writes.batch for writes in done.unleased], alone)
         for writes in done.written:
             batch = writes.batch
             if writes.keeps_state and batch.channel in states:
