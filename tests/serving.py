@@ -113,7 +113,7 @@ def toy_worker(redis_url, model=None, judge=None, **settings):
 
 
 @contextmanager
-def serve_toy(*, worker=True, judge=None, **settings):
+def serve_toy(*, worker=True, model=None, judge=None, **settings):
     """The URL of the real API on a real Redis, in threads of this process, with the torch-free model.
 
     Keywords are settings, such as `api_key=["secret"]`, `port=` or `redis_url="memory://NAME"`.
@@ -125,7 +125,7 @@ def serve_toy(*, worker=True, judge=None, **settings):
         listener = stack.enter_context(socket.create_server(("127.0.0.1", settings.pop("port", 0)), backlog=4096))
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         if worker:
-            stack.enter_context(toy_worker(judge=judge, **settings))
+            stack.enter_context(toy_worker(model=model, judge=judge, **settings))
         server = ApiServer(Settings(**settings))
         thread = threading.Thread(target=server.run, args=[[listener.dup()]], daemon=True)
         thread.start()
