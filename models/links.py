@@ -43,8 +43,13 @@ class Links:
     """Message id to thread id."""
     anchors: dict[str, str] = field(default_factory=dict)
     """An `in_thread` value that named no known message, to the id of the first message that carried it."""
+    pinned: dict[str, str | None] = field(default_factory=dict)
+    """The messages that keep their parents while a channel is threaded again. `threads` must hold those too."""
 
     def place(self, message: AnyMessage, message_id: str) -> Placement:
+        if message_id in self.pinned:
+            thread_id = self.threads.get(parent_id) if (parent_id := self.pinned[message_id]) else None
+            return Placement(thread_id or message_id, thread_id and parent_id, True, "reply")
         if message.kind == "system":
             return Placement(message_id, None, True, "rule")
         warnings = []
@@ -67,7 +72,8 @@ class Links:
 
     def record(self, message: AnyMessage, message_id: str, thread_id: str) -> None:
         self.threads[message_id] = thread_id
-        if message.in_thread and message.kind != "system" and head_of(message, self.anchors) not in self.threads:
+        in_a_thread = message.kind != "system" or message_id in self.pinned
+        if message.in_thread and in_a_thread and head_of(message, self.anchors) not in self.threads:
             self.anchors[message.in_thread] = message_id
 
     def by_rule(self, message: AnyMessage, message_id: str, model: str) -> dict[str, Any]:

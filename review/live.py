@@ -147,7 +147,7 @@ class LiveReview:
             raise event
 
     def _note(self, event: Event) -> None:
-        if event.channel and event.reason == "channel_deleted":
+        if event.channel and event.reason in ("channel_deleted", "reordered"):
             self._bookmarks.put({event.channel: _Bookmark()})
         try:
             channels = [event.channel] if event.channel else self._channels()

@@ -12,7 +12,9 @@ Pairs = dict[int, int]
 """The index of an export's message, to that of the same message in the channel."""
 
 _Key = Callable[[Fingerprint, float], Hashable]
-_SIMILAR, _MOST_COMPARED = 0.6, 400
+_SIMILAR, _MOST_COMPARED = 0.75, 400
+_DELETED_SINCE = 3
+"""Without times, an overlap may reach so much further in the channel than in the export."""
 
 
 class Alignment:
@@ -27,6 +29,7 @@ class Alignment:
         self.shift, self.step = shift, max(export.step, known.step)
         self.pairs: Pairs = {}
         self._new, self._old, self._people = export.messages, known.messages, export.people
+        self._known_people, self._renames = known.people, dict[str, str]()
         self._news, self._olds, self._used = news, olds, set[int]()
         starts = sorted(self._tick(time) for time in (export.start + (shift or 0), known.start))
         ends = sorted(self._tick(time) for time in (export.end + (shift or 0), known.end))
@@ -68,8 +71,9 @@ class Alignment:
 
     def _align(self) -> None:
         unique = unique_pairs(self._new, self._old, self._news, self._olds, self._words, self.shift or 0)
-        anchors = _longest_rising([pair for pair in unique if self._same_writer(*pair)])
+        anchors = _longest_rising([pair for pair in unique if self._may_be_writer(*pair)])
         self._add(anchors)
+        self._renames = {self._old[old].author: self._new[new].author for new, old in anchors}
         gaps = list(self._gaps(anchors))
         for news, olds, _ in gaps:
             self._pair(news, olds, self._whole)
@@ -90,7 +94,7 @@ class Alignment:
                 if anchors and new < 0:  # the overlap ends somewhere before the first anchor, so work back from it
                     news, olds = news[::-1], olds[::-1]
                 if anchors and self.shift is None and not enclosed:
-                    news, olds = news[: len(olds)], olds[: len(news)]
+                    news, olds = news[: len(olds)], olds[: len(news) + _DELETED_SINCE]
                 yield news, olds, enclosed
 
     def _pair_changed(self, news: Sequence[int], olds: Sequence[int], enclosed: bool) -> None:
@@ -108,7 +112,7 @@ class Alignment:
                 self._add(zip(news, olds, strict=True))
                 continue
             if len(news) * len(olds) <= _MOST_COMPARED:
-                likely = [(self._likeness(*pair), pair) for pair in product(news, olds) if self._same_writer(*pair)]
+                likely = [(self._likeness(*pair), pair) for pair in product(news, olds) if self._may_be_writer(*pair)]
                 self._add(pair for likeness, pair in sorted(likely, key=lambda each: -each[0]) if likeness >= _SIMILAR)
             self._pair_tombstones(news, olds)
 
@@ -117,9 +121,10 @@ class Alignment:
         self._pair(news, (old for old in olds if self._old[old].deleted), self._moment)
 
     def _likeness(self, new: int, old: int) -> float:
-        if self._new[new].deleted:  # it has no text to go by, so any better match comes first
-            return _SIMILAR
-        return SequenceMatcher(None, self._new[new].head, self._old[old].head).ratio()
+        """A deletion has no text to go by, and an addition may be of any length, so better matches come first."""
+        now, then = self._new[new].head, self._old[old].head
+        possible = self._same_writer(new, old) and (self._new[new].deleted or (len(then) > 3 and now.startswith(then)))
+        return max(SequenceMatcher(None, now, then).ratio(), _SIMILAR * possible)
 
     def _pair(self, news: Iterable[int], olds: Iterable[int], key: _Key) -> None:
         """Those that are still free and have the same key, in order."""
@@ -149,10 +154,17 @@ class Alignment:
     def _whole(self, message: Fingerprint, shift: float) -> Hashable:
         return self._tick(message.time + shift), message.author, message.text
 
-    def _same_writer(self, new: int, old: int) -> bool:
+    def _may_be_writer(self, new: int, old: int) -> bool:
         """An export gives everyone the name that they have on that day, so a name that it lacks may be anyone's."""
         author = self._old[old].author
         return author == self._new[new].author or author not in self._people
+
+    def _same_writer(self, new: int, old: int) -> bool:
+        """Where the texts say nothing. The anchors have shown who goes by another name."""
+        now, then = self._new[new].author, self._old[old].author
+        if now == then or self._old[old].deleted:
+            return True
+        return self._renames.get(then, None if then in self._people or now in self._known_people else now) == now
 
     def _same_text(self, new: int, old: int) -> bool:
         return self._new[new].text == self._old[old].text

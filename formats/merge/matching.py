@@ -243,7 +243,7 @@ def _by_content(
         aligned = Alignment(export, known, news, olds, each)
         same = aligned.identical()
         if any(_form(known.messages[old].id) == form for old in aligned.pairs.values()):
-            enough = len({message.text for message in same}) >= _ENOUGH
+            enough = not each and len({message.text for message in same}) >= _ENOUGH
         else:
             exact = dated and each is not None
             telling = exact and any(aligned.step == 1 or len(message.head) >= _UNIQUE_TEXT for message in same)
@@ -302,18 +302,18 @@ def _ids(export: Outline, known: Outline, pairs: Pairs, keeps_ids: bool, form: s
 
 
 def _places(export: Outline, known: Outline, pairs: Pairs, shift: float) -> tuple[list[int], list[int]]:
-    """Each side keeps its own order. Between two shared messages, new ones go in by time."""
+    """Each side keeps its own order. Between two shared messages, new ones go in by time, the older side's first."""
     new, size, rest = export.messages, len(known.messages), known.since(export.start + shift)
     limits = list(accumulate((pairs.get(index, size) for index in reversed(range(len(new)))), min))[::-1]
     # The earliest time from each message on: one that is stamped far ahead does not push the others back.
     floors = list(accumulate((known.messages[index].time for index in reversed(rest)), min))[::-1]
-    leads = export.start + shift < known.start
+    leads, is_older = export.start + shift < known.start, export.end + shift < known.end
     added, after, place = [], [], 0
     for index, each in enumerate(new):
         if index in pairs:
-            place, leads = max(place, pairs[index] + 1), False
+            place, leads = max(place, pairs[index] + 1), is_older
             continue
-        by_time = rest.start + (bisect_left if leads and not place else bisect_right)(floors, each.time + shift)
+        by_time = rest.start + (bisect_left if leads else bisect_right)(floors, each.time + shift)
         place = max(place, min(by_time, limits[index]))
         added.append(index)
         after.append(place)

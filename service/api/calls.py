@@ -1,5 +1,6 @@
 """The one dependency of every route. A route has no other way to the store, so none can skip the access checks."""
 
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Annotated, cast
 
@@ -57,6 +58,15 @@ async def admit(connection: HTTPConnection) -> ApiCall:
 
 
 CallDep = Annotated[ApiCall, Depends(admit)]
+
+
+async def _consistent(call: CallDep) -> AsyncIterator[None]:
+    async with call.store.questions.consistent():
+        yield
+
+
+CONSISTENT = [Depends(_consistent, scope="function")]
+"""For routers that answer from whole channels, and so must not answer from one that is half threaded."""
 
 
 class Json(Response):

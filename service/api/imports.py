@@ -26,7 +26,7 @@ from ...formats.merge.matching import (
 from ...formats.merge.outline import Outline
 from ...schema import ChannelOrigin, Imported, ImportedChannel, Message, MessagePage, Notice
 from ..settings import MIB
-from ..store import ConflictError, NotFoundError, QueueFullError, Stored
+from ..store import ConflictError, NotFoundError, QueueFullError, Stored, UnavailableError
 from ..store.importing import ImportStore
 from .bodies import chunks
 from .calls import ApiCall
@@ -166,6 +166,9 @@ class _Import:
             detail = "the channel kept changing while the file was being merged with it; send it again"
             raise ApiError(409, "channel_busy", detail)
         await self._note(chat, result.name)
+        if not self.pending:  # or else the next reader would wait for its questions to be judged
+            with suppress(UnavailableError):
+                await self._call.store.questions.of(result.name, self._call.patience())
         for notice in notices:
             self._warnings.add(notice)
         result.unchanged = max(result.size - result.added - result.updated, 0)

@@ -10,7 +10,8 @@ from ...schema import Assignment, Message, StoredMessage
 from ...threads.summary import ThreadSummary
 from .database import command
 from .layout import FIELD, Table, member, participation
-from .rows import ThreadRow, assignment_of, dump, posted_of, stored_of
+from .pins import Pin
+from .rows import ThreadRow, assignment_of, dump, posted_of, stored_of, tombstone_of
 from .transport.node import Argument
 
 LONG_THREAD = 100
@@ -48,6 +49,8 @@ class ChannelBatch:
     """Its one message was in a round that outlasted its lease."""
     overdue: bool
     """Its one operation has outlasted a lease by itself."""
+    reordered: int
+    """The last seq of the history that an import has put in order, whose messages may have pins."""
     has_anchors: bool
     posts: list[tuple[bytes, int]]
     """The inbox entries that hold the messages, each with its last seq."""
@@ -57,11 +60,12 @@ class ChannelBatch:
     """By Redis's clock."""
     links: Links = field(default_factory=Links)
     """What the record says of the ids that its messages name."""
+    pins: dict[int, Pin] = field(default_factory=dict)
 
     @classmethod
     def decode(cls, reply: list[Any], now_ms: int) -> Self:
         channel, meta, anchors, posts, bodies, change = reply
-        version, fingerprint, first, assigned, tally, time, suspect, overdue = meta
+        version, fingerprint, first, assigned, tally, time, suspect, overdue, reordered = meta
         return cls(
             channel.decode(),
             version.decode(),
@@ -72,6 +76,7 @@ class ChannelBatch:
             int(time or 0),
             int(suspect or 0) > int(assigned),
             overdue == version,
+            int(reordered or 0),
             bool(anchors),
             posts,
             [posted_of(body) for body in bodies],
@@ -83,6 +88,16 @@ class ChannelBatch:
     def last(self) -> int:
         """The seq of its last message."""
         return self.assigned + len(self.messages)
+
+    def take_pins(self, stored: Sequence[bytes | None]) -> None:
+        """One for each message."""
+        for seq, (message, encoded) in enumerate(zip(self.messages, stored, strict=True), self.assigned + 1):
+            if encoded:
+                self.pins[seq] = pin = Pin.decode(encoded)
+                if pin.fixed:
+                    self.links.pinned[str(message.id)] = pin.parent_id
+                if pin.deleted_kind:
+                    message.author, message.kind = "*", "system"
 
     def finished_posts(self) -> list[bytes]:
         last = self.last
@@ -122,11 +137,16 @@ class WriteBatch:
         batch, touched = self.batch, dict[str, ThreadRow]()
         stored, members = self._hashes[Table.ASSIGNMENTS], self._indexes[Table.MEMBERS]
         for seq, (posted, assignment) in enumerate(zip(batch.messages, assignments, strict=True), batch.assigned + 1):
-            thread_id = assignment.thread_id
+            thread_id, pin = assignment.thread_id, batch.pins.get(seq)
+            assignment = pin.restore(assignment) if pin else assignment
             message = stored_of(batch.channel, seq, posted, assignment)
+            if pin and pin.deleted_kind:
+                message = tombstone_of(message.model_copy(update={"kind": pin.deleted_kind}))
             row = touched.get(thread_id) or known.get(thread_id) or ThreadRow(ThreadSummary.start(thread_id, message))
             touched[thread_id] = row
             row.add(message, self.time)
+            if pin:
+                self._restore(pin, message, row.summary)
             self._time = max(self._time, row.believed_time())
             stored[seq] = json = assignment.__pydantic_serializer__.to_json(assignment)
             self._answers += (message.id.encode(), json)
@@ -139,6 +159,8 @@ class WriteBatch:
             self.put(Table.ANCHORS, key, anchor)
         if not batch.assigned:  # which tells the channel from one that an earlier release left unjudged
             self.put(Table.META, "judged", 0)
+        if batch.assigned < batch.reordered <= batch.last:
+            self.run("UNLINK", Table.PINS)
         if done := batch.finished_posts():
             self.run("XDEL", Table.INBOX, *done)
 
@@ -225,6 +247,14 @@ class WriteBatch:
         token = batch.change.token if batch.change and self.result else ""
         news = FIELD.join([b"%d" % self._frame_bytes, *self._answers])
         return [batch.channel, batch.version, batch.last, self._time, token, self.result, news, len(writes), *writes]
+
+    def _restore(self, pin: Pin, message: StoredMessage, thread: ThreadSummary) -> None:
+        thread.chosen_title = thread.chosen_title or pin.title
+        if pin.resolved:
+            thread.resolved, thread.resolved_seq = True, message.seq
+        if pin.had_thread and thread.id != message.id:
+            moment = message.timestamp
+            self.put_thread(ThreadRow(ThreadSummary(message.id, moment, moment, merged_into=thread.id)))
 
     def _gathered(self) -> Iterator[tuple[str, Table, Sequence[Argument]]]:
         for table, fields in self._hashes.items():

@@ -6,10 +6,10 @@ from contextlib import asynccontextmanager, suppress
 
 from ...schema import ChannelOrigin, Message, StoredMessage
 from . import layout, scripts
-from .changes import Change
 from .database import NEWS, WORK, Database, command, new_token
 from .errors import ConflictError, StoreError, no_channel
-from .layout import Table
+from .layout import LINEAGE, Table
+from .pins import Pinner
 from .reading import PageReader
 from .rows import ThreadRow, body_of
 from .transport.node import Argument
@@ -80,35 +80,38 @@ class ImportStore:
         """Puts each message before the one with that id, or last, and has the whole channel threaded again.
 
         The new order is built aside and swapped in by one script, so a crash leaves either the old channel or the new.
-        What people and reviewers did to it is queued again by the same script. False, with nothing done, if the
-        channel had any change but posts meanwhile.
+        Gives its last id, or `None`, with nothing done, if the channel had any change but posts meanwhile.
         """
-        stage = _Stage(self._database, channel)
+        (generation, changes, assigned, reordered), waiting = await self._database.read(
+            channel,
+            command("HMGET", Table.META, "generation", "changes", "assigned", "reordered"),
+            command("HLEN", Table.CHANGES),
+        )
+        if generation is None or waiting or int(assigned) < int(reordered or 0):
+            return None
+        stage = _Stage(self._database, channel, generation.decode())
         try:
-            return stage.last_id if await stage.build_and_swap(messages) else None
+            return stage.last_id if await stage.build(messages) and await stage.swap(changes or b"") else None
         finally:
             with suppress(StoreError):
                 await stage.discard()
 
 
 class _Stage:
-    def __init__(self, database: Database, channel: str) -> None:
-        self._database, self._channel, self._token = database, channel, new_token()
+    def __init__(self, database: Database, channel: str, generation: str) -> None:
+        self._database, self._channel, self._generation = database, channel, generation
+        self._token = generation[:LINEAGE] + new_token()[LINEAGE:]
+        self._pinner = Pinner()
         self._writes: list[Argument] = []
-        self._bytes = self._size = self._last = 0
+        self._bytes = self._size = self._pins = self._last = 0
         self.last_id = ""
-        self._changes: list[Change] = []
-        self._marks: dict[str, Change] = {}
-        """A thread's title and mark, to be hung on its last resolved message, or else on its first."""
-        self._resolved: dict[str, int] = {}
-        self._marked: dict[str, Change] = {}
 
-    async def build_and_swap(self, messages: Iterable[tuple[Message, str | None]]) -> bool:
-        database, channel = self._database, self._channel
-        (before,) = await database.read(channel, command("HMGET", Table.META, "generation", "first", "head"))
-        if before[0] is None:
-            return False
-        await self._read_marks()
+    async def build(self, messages: Iterable[tuple[Message, str | None]]) -> bool:
+        cursor = None
+        while cursor != b"0":
+            scan = command("HSCAN", Table.THREADS, cursor or 0, "COUNT", _PAGE)
+            ((cursor, found),) = await self._database.read(self._channel, scan)
+            self._pinner.add_threads(ThreadRow.decode(row).summary for row in found[1::2])
         remaining = iter(messages)
         waiting = next(remaining, None)
         async for stored, body in self._unread():
@@ -116,41 +119,29 @@ class _Stage:
                 await self._add(str(waiting[0].id), body_of(waiting[0]))
                 waiting = next(remaining, None)
             await self._keep(stored, body)
-        while waiting:
-            if waiting[1] is not None:
-                return False
+        while waiting and waiting[1] is None:
             await self._add(str(waiting[0].id), body_of(waiting[0]))
             waiting = next(remaining, None)
-        changes = [*self._changes, *self._marked.values()]
-        for number, change in enumerate(changes, 1):
-            await self._write(Table.CHANGES, f"{self._token}{number}", change.model_dump_json(exclude_defaults=True))
+        return waiting is None
+
+    async def swap(self, changes: bytes) -> bool:
+        """`changes` counted the channel's when it was first read. What has been posted since goes last."""
+        database, channel = self._database, self._channel
         topics = [database.topic(database.place(channel), name) for name in (WORK, NEWS)]
         dropped = [table.value for table in Table if table is not Table.FIRST_TEXTS]
         for _ in range(_CATCH_UPS):
             await self._flush()
-            facts = *before, self._last, self._size, len(changes)
-            outcome = await database.run(scripts.SWAP, channel, self._token, *topics, *facts, *dropped)
-            if outcome == b"swapped":
-                return True
-            if outcome != b"behind":
-                break
+            facts = self._generation, changes, self._last, self._size, self._pins
+            if (
+                outcome := await database.run(scripts.SWAP, channel, self._token, *topics, *facts, *dropped)
+            ) != b"behind":
+                return bool(outcome == b"swapped")
             async for stored, body in self._unread():
                 await self._keep(stored, body)
         return False
 
     async def discard(self) -> None:
         await self._database.run(scripts.UNSTAGE, self._channel, self._token, 0)
-
-    async def _read_marks(self) -> None:
-        cursor = None
-        while cursor != b"0":
-            scan = command("HSCAN", Table.THREADS, cursor or 0, "COUNT", _PAGE)
-            ((cursor, found),) = await self._database.read(self._channel, scan)
-            for thread in (ThreadRow.decode(row).summary for row in found[1::2]):
-                if thread.chosen_title or thread.resolved_seq:
-                    title, resolved = thread.chosen_title or None, bool(thread.resolved_seq) or None
-                    self._marks[thread.id] = Change(kind="thread", text=title, resolved=resolved, of_message=True)
-                    self._resolved[thread.id] = thread.resolved_seq
 
     async def _unread(self) -> AsyncIterator[tuple[StoredMessage, bytes]]:
         more = True
@@ -161,20 +152,10 @@ class _Stage:
                 yield row.parse(self._channel), row.body
 
     async def _keep(self, stored: StoredMessage, body: bytes) -> None:
-        if stored.deleted:  # a worker takes no tombstone, so it is given an empty message to delete
-            kept = stored.model_dump(include={"id", "timestamp", "kind", "reply_to", "in_thread", "new_thread", "bot"})
-            body = body_of(Message(author="*", text="", **kept))
-            self._changes.append(Change(kind="delete", target=stored.id))
-        if stored.source in ("correction", "review"):
-            self._changes.append(
-                Change.model_validate(
-                    {"kind": "correct", "target": stored.id, "parent_id": stored.parent_id, "source": stored.source}
-                )
-            )
-        key = stored.thread_id or ""
-        if key in self._marks and (key not in self._marked or stored.seq <= self._resolved[key]):
-            self._marked[key] = self._marks[key].model_copy(update={"target": stored.id})
         await self._add(stored.id, body)
+        if pin := self._pinner.pin(stored):
+            self._pins += 1
+            await self._write(Table.PINS, str(self._size), pin.encode())
 
     async def _add(self, message_id: str, body: bytes) -> None:
         self._size, self.last_id = self._size + 1, message_id

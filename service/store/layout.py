@@ -23,6 +23,9 @@ END = b"\xff"
 FIELD = b"\xfe"
 """Nor this one. In news, it parts a channel's fields, and `END` parts the channels."""
 
+LINEAGE = 8
+"""So many first characters of a channel's generation stay when it is put in order. `events.lua` knows this too."""
+
 MAX_SEQ = 10**12 - 1
 RANK_LENGTH = 30
 
@@ -52,6 +55,7 @@ class Table(StrEnum):
     UNJUDGED = "unjudged"
     FEED = "feed"
     STATE = "state"
+    PINS = "pins"
 
 
 def _place(tag: object) -> Place:

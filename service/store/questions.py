@@ -3,7 +3,8 @@
 import asyncio
 import math
 from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
+from contextvars import ContextVar
 from datetime import datetime
 from heapq import nlargest
 from time import monotonic
@@ -26,6 +27,8 @@ from .rows import MessageRow, ThreadRow, dump, public_part
 _AT_ONCE, _CHANNELS_AT_ONCE = 500, 32
 _SOON_JUDGED = 5000
 """A read of threads waits for a new model to judge this many messages again, but no more."""
+_generations = ContextVar[dict[str, bytes]]("generations")
+"""Those of the channels that the current request has waited for."""
 
 Need = Literal["changes", "threads", "questions"]
 """What a caller waits for: that changed messages are judged; new ones too; or all, whatever it takes."""
@@ -128,11 +131,13 @@ class _Progress(NamedTuple):
     ever_judged: bool
     queued: bool
     has_worker: bool
+    reordered: int
+    """An import has the messages up to this seq threaded again. Until then, any list would lack a part."""
 
     def reaches(self, goal: "_Progress", need: Need) -> bool:
         changes = not self.oldest_change or self.oldest_change > goal.newest_change
         old = not self.stale or (need == "threads" and goal.stale > _SOON_JUDGED)
-        new = self.judged >= (goal.last if need == "questions" else goal.assigned)
+        new = self.judged >= (goal.last if need == "questions" else max(goal.assigned, goal.reordered))
         return changes and (need == "changes" or (new and old))
 
 
@@ -157,6 +162,23 @@ class QuestionReader:
                     raise result
         return found
 
+    @asynccontextmanager
+    async def consistent(self) -> AsyncIterator[None]:
+        """Refuses what was read within it, if an import has put a channel in order since that was waited for."""
+        _generations.set(seen := {})
+        try:
+            yield
+        except NotFoundError:
+            await self._confirm(seen)
+            raise
+        await self._confirm(seen)
+
+    async def _confirm(self, seen: dict[str, bytes]) -> None:
+        calls = [self._database.reading(channel, [command("HGET", Table.META, "generation")]) for channel in seen]
+        replies = await self._database.router.run_all(calls) if calls else []
+        if any(now not in (None, then) for then, (now,) in zip(seen.values(), replies, strict=True)):
+            raise UnavailableError("an import has just put the channel in order; retry", "worker_unavailable")
+
     async def settle(self, channel: str, need: Need, wait: float) -> None:
         with suppress(NotFoundError):
             await self._settle(channel, need, wait)
@@ -177,6 +199,7 @@ class QuestionReader:
                 now = await self._progress(channel)
                 goal = goal if now.generation == goal.generation else now  # an import threads it anew
                 incomplete = need == "questions" and (now.has_worker or (now.stale and not now.ever_judged))
+                incomplete = incomplete or (need != "changes" and now.assigned < now.reordered)
                 if now.reaches(goal, need) or not (now.has_worker or incomplete):
                     return
                 if done != (done := (now.assigned, now.judged, now.stale)):
@@ -188,7 +211,7 @@ class QuestionReader:
                         await waiter.again()
                 except TimeoutError:
                     if incomplete:
-                        detail = "no worker has judged all of this channel's questions yet; retry"
+                        detail = "no worker has got through all of this channel's messages yet; retry"
                         raise UnavailableError(detail, "worker_unavailable") from None
                     return
 
@@ -199,4 +222,5 @@ class QuestionReader:
     async def _progress(self, channel: str) -> _Progress:
         if (reply := await self._database.run(scripts.JUDGING, channel, "")) is None:
             raise no_channel()
+        _generations.get({})[channel] = reply[0]
         return _Progress(*reply)

@@ -102,7 +102,19 @@ class WorkQueue:
         return await self._pages.tail(batch.channel, batch.assigned, length)
 
     async def with_links(self, batches: Sequence[ChannelBatch]) -> list[ChannelBatch]:
-        """Fills in their `links`."""
+        """Fills in their `links` and `pins`."""
+        reads = {
+            each.channel: self._database.reading(
+                each.channel, [command("HMGET", Table.PINS, *range(each.assigned + 1, each.last + 1))]
+            )
+            for each in batches
+            if each.assigned < each.reordered
+        }
+        pins = await self._ask(reads)
+        batches = [batch for batch in batches if batch.channel in pins or batch.channel not in reads]
+        for batch in batches:
+            if batch.channel in pins:
+                batch.take_pins(*pins[batch.channel])
         asked = {batch.channel: names for batch in batches if (names := _named_ids(batch))}
         replies = await self._ask({each: self._database.call(scripts.LINKS, each, *asked[each]) for each in asked})
         for batch in batches:
@@ -199,7 +211,7 @@ def _named_ids(batch: ChannelBatch) -> list[str]:
     """A message's own id matters only where it may be the late root of a native thread."""
     own = batch.has_anchors
     named = (name for each in batch.messages for name in (each.reply_to, each.in_thread, each.id if own else None))
-    return list(dict.fromkeys(filter(None, named)))
+    return list(dict.fromkeys(filter(None, chain(named, batch.links.pinned.values()))))
 
 
 async def _step(editor: ChannelEditor, queued: QueuedChange, tail: int) -> ChangeResult | None:

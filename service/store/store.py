@@ -110,15 +110,17 @@ class Store:
         if quiet_for is not None:
             quiet_since = datetime.now(UTC) - quiet_for
             until = min(until or quiet_since, quiet_since)
-        await self.questions.settle(channel, "threads", _SETTLE_SECONDS)
-        return await self._pages.threads(channel, after, limit, unanswered, participant, since, until)
+        async with self.questions.consistent():
+            await self.questions.settle(channel, "threads", _SETTLE_SECONDS)
+            return await self._pages.threads(channel, after, limit, unanswered, participant, since, until)
 
     async def thread(
         self, channel: str, thread_id: str, *, after: str | None = None, limit: int = 100, descending: bool = False
     ) -> bytes:
         """A `ThreadDetail`."""
-        await self.questions.settle(channel, "threads", _SETTLE_SECONDS)
-        return await self._pages.thread(channel, thread_id, after, limit, descending)
+        async with self.questions.consistent():
+            await self.questions.settle(channel, "threads", _SETTLE_SECONDS)
+            return await self._pages.thread(channel, thread_id, after, limit, descending)
 
     async def context(
         self,

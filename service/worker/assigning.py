@@ -91,4 +91,4 @@ class Assigner:
 
 
 def _copy(links: Links) -> Links:
-    return Links(dict(links.threads), dict(links.anchors))
+    return Links(dict(links.threads), dict(links.anchors), links.pinned)

@@ -1,21 +1,29 @@
 import asyncio
 import gzip
 import json
+import os
+import random
 import socket
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from operator import itemgetter
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 
-from tests.api.calling import connect_http, refusal
-from tests.formats.exports import edited, talk, telegram, texts, whatsapp
-from tests.serving import serve_toy
+from tests.api.calling import connect_http, following, frame, post_all, refusal, say
+from tests.formats.exports import History, discord, edited, talk, telegram, texts, untimed, whatsapp, with_ids
+from tests.serving import eventually, serve_toy, toy_worker
 from unbraid.formats import LimitError, ReadOptions
-from unbraid.service.api.spool import spool_upload
-from unbraid.service.store import UnavailableError, importing
+from unbraid.formats.merge.archive import open_archive
+from unbraid.service.api import imports
+from unbraid.service.api.spool import Warnings, spool_upload
+from unbraid.service.store import UnavailableError, importing, scripts
+from unbraid.service.store.database import Database
+from unbraid.service.store.reading import PageReader
 
+SEEDS = 3
 CHAT = talk(range(30))
 LOG = b"[12:00] <ana> wifi died\n[12:01] <bo> ana: which card?\n[12:02] <ana> bo: intel\n"
 
@@ -47,12 +55,31 @@ class Imports:
         return [json.loads(line)[field] for line in self.client.get(f"{self.path(channel)}/export").text.splitlines()]
 
 
+@pytest.fixture(autouse=True)
+def read_in_this_process():
+    """Starting Python for each file would take most of these tests' time."""
+
+    async def read(upload, spool, options, *_):
+        with tempfile.NamedTemporaryFile() as copy:
+            copy.write(upload.read())
+            copy.flush()
+            file, warnings = os.fdopen(os.dup(spool.fileno()), "r+b"), Warnings()
+            with open_archive([Path(copy.name)], options, warnings.add, file=file) as archive:
+                return archive.chats, warnings
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(imports, "spool_upload", read)
+        yield patch
+
+
 @pytest.fixture
 def send(client, name):
     return Imports(client, f"{name}/")
 
 
-def test_an_import_is_assigned_and_safe_to_repeat(send):
+def test_an_import_is_assigned_and_safe_to_repeat(send, client, read_in_this_process):
+    read_in_this_process.undo()
+    assert client.post("/imports", content="Wann,Wer\n1,ana\n").json()["columns"] == ["Wann", "Wer"]
     assert [send(body, "help.log") for body in (LOG, gzip.compress(LOG))] == [[("help", 3, 0, 0)], [("help", 0, 0, 3)]]
     assert send.stored("help", "parent_id") == [None, "0", "1"]
 
@@ -93,19 +120,167 @@ def test_two_files_of_one_name_at_once_are_not_mixed(send):
 def test_older_history_goes_first_and_what_people_did_stays(send, client):
     send(whatsapp(CHAT[5:]))  # its first message, "0", answers one that is not in it
     path = send.path()
-    client.patch(f"{path}/threads/0", json={"title": "Router", "resolved": True})
     client.put(f"{path}/messages/9/parent", json={"parent_id": "3"})
     client.patch(f"{path}/messages/4", json={"text": "redacted"})
+    client.patch(f"{path}/questions/8", json={"outcome": "solved", "answer_ids": ["10"]})
     client.delete(f"{path}/messages/6")
-    assert (send(whatsapp(CHAT)), send.warnings) == ([("_chat", 5, 0, 25)], ["older_history"])
+    kept = [client.get(f"{path}/messages/{key}").json() for key in (6, 9)]
+    with following(str(client.base_url), f"{path}/feed") as feed:
+        assert (send(whatsapp(CHAT)), send.warnings) == ([("_chat", 5, 0, 25)], ["older_history"])
+        assert itemgetter("type", "reason")(frame(feed)) == ("gap", "reordered")
     assert send.stored() == texts(edited(edited(CHAT, 9, "redacted"), 11, ""))
     assert send.stored(field="id") == [*(f"~{number}" for number in range(25, 30)), *map(str, range(25))]
-    assert client.get(f"{path}/messages/0").json()["parent_id"] == "~29"
-    assert itemgetter("parent_id", "source")(client.get(f"{path}/messages/9").json()) == ("3", "correction")
-    assert itemgetter("deleted", "author")(client.get(f"{path}/messages/6").json()) == (True, "")
-    thread = client.get(f"{path}/threads/{client.get(f'{path}/messages/0').json()['thread_id']}").json()
-    assert (thread["title"], thread["resolved"]) == ("Router", True)
+    first = client.get(f"{path}/messages/0").json()
+    assert (first["parent_id"], client.get(f"{path}/threads/0").json()["merged_into"]) == ("~29", first["thread_id"])
+    facts = itemgetter("parent_id", "source", "confidence", "deleted", "author", "kind")
+    assert [facts(client.get(f"{path}/messages/{key}").json()) for key in (6, 9)] == list(map(facts, kept))
+    [question] = client.get(f"{path}/questions?outcome=solved").json()["messages"]
+    assert itemgetter("id", "answer_ids", "judged_by")(question) == ("8", ["10"], "correction")
     assert send(whatsapp(CHAT)) == [("_chat", 0, 0, 30)]
+
+
+def test_older_history_joins_no_two_threads_that_people_have_named_or_resolved(send, client):
+    def marked():
+        threads = client.get(f"{send.path()}/threads").json()["threads"]
+        return {
+            each["id"]: (each["title"], each["resolved"], each["size"]) for each in threads if "~" not in each["id"]
+        }
+
+    chat = talk(range(0, 24, 2), ("Ana", "Bo", "Cy", "Di", "Ed"))  # everyone goes on from their own last message
+    send(whatsapp(chat[5:]))
+    for number, key in enumerate(marked()):
+        client.patch(f"{send.path()}/threads/{key}", json={"title": f"Title {number}", "resolved": number % 2 == 0})
+    before = marked()
+    send(whatsapp(chat))
+    assert (len(before), marked()) == (5, before)
+
+
+def test_while_a_channel_is_threaded_again_nothing_is_back_or_partial_and_posts_are_taken(redis_url):
+    with serve_toy(redis_url=redis_url, worker=False, max_wait=0.2, max_waiting=30) as url, connect_http(url) as client:
+        send = Imports(client, "")
+        with toy_worker(redis_url):
+            eventually(lambda: client.get("/readyz").is_success)
+            client.post("/imports?filename=_chat.txt", content=whatsapp(CHAT[5:]))
+            eventually(lambda: client.delete(f"{send.path()}/authors/Ana").is_success)
+        assert client.post("/imports?filename=_chat.txt", content=whatsapp(CHAT)).status_code == 202
+        erased = [index > 4 and author == "Ana" for index, (_, author, _) in enumerate(CHAT)]
+        assert send.stored(field="deleted") == erased
+        assert refusal(client.get(f"{send.path()}/search?q=wifi")) == (503, "worker_unavailable")
+        assert client.post(f"{send.path()}/messages", json={"author": "Di", "text": "live"}).status_code == 202
+        with toy_worker(redis_url):
+            assert len(eventually(lambda: client.get(f"{send.path()}/search?q=wifi").json().get("messages"))) == 22
+        assert send.stored(field="deleted") == [*erased, False]
+
+
+def test_what_was_read_as_a_channel_was_put_in_order_is_refused(send, client, monkeypatch):
+    send(whatsapp(CHAT[5:]))
+    read = PageReader.threads
+
+    async def overtaken(*arguments):
+        await asyncio.to_thread(send, whatsapp(CHAT))
+        return await read(*arguments)
+
+    monkeypatch.setattr(PageReader, "threads", overtaken)
+    assert refusal(client.get(f"{send.path()}/threads")) == (503, "worker_unavailable")
+
+
+@pytest.mark.parametrize("times", [True, False])
+def test_an_export_of_what_was_posted_without_times_doubles_nothing_and_brings_nothing_back(send, client, times):
+    posted = [{"id": number, "author": author, "text": text} for number, (_, author, text) in enumerate(CHAT)]
+    post_all(client, path := send.path(), posted)
+    client.delete(f"{path}/messages/3")
+    client.patch(f"{path}/messages/4", json={"text": "redacted"})
+    for export in (with_ids(CHAT, range(30)), whatsapp(CHAT)) if times else (json_lines(*posted), untimed(CHAT)):
+        assert send(export) == [("_chat", 0, 0, 30)]
+    assert send.stored() == texts(edited(edited(CHAT, 3, ""), 4, "redacted"))
+
+
+def test_a_message_that_the_platform_shows_as_deleted_is_deleted(send):
+    send(whatsapp(CHAT[:20]))
+    assert send(whatsapp(edited(CHAT, 8, "This message was deleted"))) == [("_chat", 10, 1, 19)]
+    assert (send(whatsapp(CHAT)), send.stored()) == ([("_chat", 0, 0, 30)], texts(edited(CHAT, 8, "")))
+
+
+def test_an_import_takes_no_number_from_a_live_poster(send, client):
+    say(client, send.path(), "Di", "first", id=1)
+    send(whatsapp(CHAT), channel="_chat")
+    assert client.post(f"{send.path()}/messages", json={"id": 2, "author": "Di", "text": "next"}).status_code == 201
+    assert send.stored() == [*texts(CHAT), "first", "next"]
+
+
+@pytest.mark.parametrize("export", [whatsapp, untimed, discord])
+def test_what_is_posted_during_a_first_import_goes_after_it(send, client, monkeypatch, export):
+    note, channel = imports._Import._note, "general" if export is discord else "_chat"
+
+    async def interrupted(*arguments):
+        monkeypatch.setattr(imports._Import, "_note", note)
+        await asyncio.to_thread(say, client, send.path(channel), "Ana", "live", id=25)
+        await note(*arguments)
+
+    monkeypatch.setattr(imports, "_PART_MESSAGES", 10)
+    monkeypatch.setattr(imports._Import, "_note", interrupted)
+    assert (send(export(CHAT)), send.stored(channel)) == ([(channel, 30, 0, 0)], [*texts(CHAT), "live"])
+    assert "25" not in send.stored(channel, "parent_id")
+
+
+@pytest.mark.parametrize("form", [whatsapp, with_ids])
+def test_in_any_order_and_through_crashes_imports_give_each_message_once_and_none_that_was_erased(
+    client, name, monkeypatch, form
+):
+    run, calls = Database.run, [0]
+
+    async def crashing(database, script, *arguments):
+        writes = script in (scripts.POST, scripts.STAGE, scripts.SWAP, scripts.NOTE_ORIGIN)
+        reply = await run(database, script, *arguments)
+        calls[0] -= writes
+        if writes and not calls[0]:
+            raise UnavailableError("killed")
+        return reply
+
+    monkeypatch.setattr(Database, "run", crashing)
+    monkeypatch.setattr(imports, "_PART_MESSAGES", 15)
+    for seed in range(SEEDS):
+        history, send = History(chance := random.Random(seed), form), Imports(client, f"{name}/{seed}/")
+        stored, erased = set(), set()
+        for number in chance.sample(range(3), 3):
+            calls[0] = chance.randint(1, 4)
+            client.post("/imports", params={"channel": f"{send.prefix}_chat"}, content=history.exports[number])
+            calls[0] = 0
+            send(history.exports[number], channel="_chat")
+            stored.update(history.held[number])
+            authors = dict(zip(sorted(stored), send.stored(field="author"), strict=True))
+            if chance.random() < 0.5:
+                client.delete(f"{send.path()}/authors/{(author := chance.choice(['Ana', 'Bo']))}")
+                erased.update(place for place in stored if authors[place] == author)
+        expected = ["" if place in erased else text for place, text in enumerate(history.first)]
+        assert [text.rstrip("!") for text in send.stored()] == expected, seed
+
+
+def test_nothing_that_a_scoped_key_writes_draws_in_anothers_chat(redis_url):
+    def bearer(key):
+        return {"Authorization": f"Bearer {key}"}
+
+    def bait(url, channel, key):
+        room = f"/channels/{quote(channel, safe='')}"
+        with connect_http(url, headers=bearer(key)) as scoped:
+            said = [{"author": author, "text": text, "timestamp": at.isoformat()} for at, author, text in CHAT[:5]]
+            post_all(scoped, room, said)
+            assert scoped.put(f"{room}/origin", json={"origin": "discord:77", "prefix": ""}).status_code == 204
+
+    def lands(url):
+        with connect_http(url, headers=bearer("admin")) as admin:
+            names = [Imports(admin, "")(export)[0][0] for export in (discord(CHAT, "77"), whatsapp(CHAT[:20]))]
+            admin.delete("/channels/general")
+            return names
+
+    keys = ["admin", "team,prefix=team/", "near,prefix=_chat("]
+    with serve_toy(redis_url=redis_url, api_key=keys) as url:
+        bait(url, "team/mine", "team")
+        bait(url, "team/old", "admin")  # as an earlier release noted it for the scoped key
+        bait(url, "_chat(2)", "near")
+        with connect_http(url, headers=bearer("team")) as scoped:
+            Imports(scoped, "")(discord(CHAT[:5], "77", "team/imported"))
+        assert lands(url) == ["general", "general"]
 
 
 def test_an_erased_person_is_not_brought_back(send, client):
@@ -153,7 +328,7 @@ def test_stalled_uploads_are_few_time_out_and_leave_no_file(tmp_path, monkeypatc
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     head = b"POST /imports HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999\r\nExpect: 100-continue\r\n\r\n"
     with (
-        serve_toy(redis_url="memory://uploads", worker=False, max_imports=1, import_timeout=2) as url,
+        serve_toy(redis_url="memory://uploads", worker=False, max_imports=1, import_timeout=0.5) as url,
         socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2]))) as stalled,
         connect_http(url) as client,
     ):
@@ -174,7 +349,7 @@ def test_the_process_that_reads_a_file_is_bounded_and_names_no_file(tmp_path, mo
 
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     with pytest.raises(TimeoutError):
-        spool(gzip.compress(LOG * 500_000), seconds=1.5)
+        spool(gzip.compress(LOG * 100_000), seconds=0.3)
     assert list(tmp_path.iterdir()) == []
     with pytest.raises(LimitError, match="MiB of memory"):
         spool(json_lines({"text": "x" * 900_000}), memory=2**20)

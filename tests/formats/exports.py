@@ -67,3 +67,39 @@ def telegram(lines, chat_id=7, name="Family"):
 def edited(lines, index, text=None):
     moment, author, said = lines[index]
     return [*lines[:index], (moment, author, f"{said}!" if text is None else text), *lines[index + 1 :]]
+
+
+def with_ids(lines, ids):
+    rows = (
+        {"id": key, "timestamp": moment.isoformat(), "author": author, "text": text}
+        for key, (moment, author, text) in zip(ids, lines, strict=True)
+    )
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+class History:
+    """A random chat, and three overlapping exports of it. Between them, people rename, edit and delete."""
+
+    WORDS = ("wifi", "driver", "kernel", "lunch", "sound", "reboot", "cable", "update", "printer", "monday", "grub")
+
+    def __init__(self, chance, form):
+        moment, self.lines = START, []
+        for number in range(70):
+            moment += timedelta(seconds=chance.choice([1, 5, 20, 90]))
+            text = "ok" if chance.random() < 0.25 else f"{number} {' '.join(chance.sample(self.WORDS, 4))}"
+            self.lines.append((moment, chance.choice(["Ana", "Bo", "Cy"]), text))
+        self.first = texts(self.lines)
+        names, gone, self.exports, self.held = {}, set(), [], []
+        cuts = sorted(chance.sample(range(25, 55), 2))
+        for start, stop in (0, cuts[0]), (cuts[0] - 18, cuts[1]), (cuts[1] - 18, 70):
+            kept = [number for number in range(start, stop) if number not in gone]
+            lines = [(at, names.get(who, who), text) for at, who, text in map(self.lines.__getitem__, kept)]
+            self.exports.append(with_ids(lines, kept) if form is with_ids else form(lines))
+            self.held.append(kept)
+            if stop < 70:
+                telling = [number for number in kept[-16:] if self.first[number] != "ok"]
+                changed, deleted = chance.sample(telling, 2)
+                self.lines = edited(self.lines, changed)
+                gone.add(deleted)
+                renamed = chance.choice(["Ana", "Bo", "Cy"])
+                names[renamed] = f"{names.get(renamed, renamed)} L"

@@ -1,14 +1,29 @@
+import json
 import random
 from datetime import timedelta
-from itertools import pairwise
 
 import pytest
 
-from tests.formats.exports import START, discord, edited, irc, numbered, talk, telegram, texts, untimed, whatsapp
+from tests.formats.exports import (
+    START,
+    History,
+    discord,
+    edited,
+    irc,
+    numbered,
+    talk,
+    telegram,
+    texts,
+    untimed,
+    whatsapp,
+    with_ids,
+)
+from tests.formats.samples import slack_export, slack_message, zipped
 from unbraid.formats import ReadOptions
 from unbraid.formats.merge.archive import open_archive
 
 CHAT = talk(range(30))
+SEEDS = 12
 STRANGERS = ("Di", "Ed", "Flo")
 NEXT_DAY = START + timedelta(days=1)
 
@@ -17,13 +32,17 @@ NEXT_DAY = START + timedelta(days=1)
 def merged(reader):
     """Each channel's messages, from files of one name unless they come as (name, content)."""
 
+    def warn(notice):
+        merge.warnings.append(notice.code)
+        merge.told += notice.detail
+
     def merge(*files, **options):
         named = [file if isinstance(file, tuple) else ("_chat.txt", file) for file in files]
         paths = [reader.save(content, f"{number}/{name}") for number, (name, content) in enumerate(named)]
-        with open_archive(paths, ReadOptions(**options), lambda notice: merge.warnings.append(notice.code)) as archive:
+        with open_archive(paths, ReadOptions(**options), warn) as archive:
             return {chat.name: list(archive.spool.messages(chat)) for chat in archive.chats}
 
-    merge.warnings = []
+    merge.warnings, merge.told = [], ""
     return merge
 
 
@@ -96,16 +115,112 @@ def test_replies_follow_their_parents_to_new_ids(merged):
     assert (messages[8].id, messages[8].reply_to, messages[5].id) == ("9", "6", "6")
 
 
-@pytest.mark.parametrize("export", [whatsapp, numbered, discord, irc])
-def test_any_overlapping_pieces_of_a_repetitive_chat_make_the_whole(merged, export):
-    chance = random.Random(0)
-    for _ in range(8):
-        chat = [
-            (moment, chance.choice("AB"), chance.choice(["ok", "ok", text]))
-            for moment, _, text in talk(range(90), step=20)
+def test_renames_and_a_deleted_root_in_a_later_slack_export_double_nothing(merged):
+    def export(name, root):
+        day = [
+            slack_message("1710407100.000100", text="<@U1> has joined the channel", subtype="channel_join"),
+            slack_message("1710407160.000100", thread_ts="1710407160.000100", **root),
+            slack_message("1710407220.000100", "U2", "<@U1> try this", thread_ts="1710407160.000100"),
         ]
-        cuts = [0, *sorted(chance.sample(range(12, 78, 3), 2)), 90]
-        pieces = [chat[max(0, start - 12) : stop] for start, stop in pairwise(cuts)]
-        if export is not irc:
-            chance.shuffle(pieces)
-        assert said(merged(*map(export, pieces))) == [texts(chat)]
+        users = [{"id": "U1", "name": name}, {"id": "U2", "name": f"{name}'s friend"}]
+        return "slack.zip", zipped(slack_export({"general/2024-03-14.json": day}) | {"users.json": json.dumps(users)})
+
+    deleted = {"user": "USLACKBOT", "subtype": "tombstone", "text": "This message was deleted."}
+    files = export("ana", {"text": "my password is x"}), export("Ana L", deleted)
+    assert said(merged(*files)) == [["@Ana L has joined the channel", "This message was deleted.", "@Ana L try this"]]
+    assert "password" not in str(said(merged(*reversed(files))))
+
+
+def rows(lines, prefix):
+    return with_ids(lines, (f"{prefix}{number}" for number in range(len(lines))))
+
+
+def slack_day(lines):
+    return json.dumps([slack_message(f"{moment.timestamp():.6f}", author, text) for moment, author, text in lines])
+
+
+@pytest.mark.parametrize("start", [START + timedelta(seconds=7), START + timedelta(hours=3)])
+@pytest.mark.parametrize(
+    ("name", "export"),
+    [
+        ("day.json", lambda lines, _: slack_day(lines)),
+        ("messages.jsonl", rows),
+        ("WhatsApp Chat with Family.txt", lambda lines, _: whatsapp(lines).replace(": ", " created group\n", 1)),
+    ],
+)
+def test_a_name_and_people_in_common_mix_no_chats_and_the_warning_says_how_to_join_them(merged, name, export, start):
+    files = (name, export(CHAT, "a")), (name, export(talk(range(12), topic="cake", start=start), "b"))
+    assert [len(chat) for chat in merged(*files).values()] == [30, 12]
+    assert (merged.warnings, "--channel" in merged.told) == (["other_chat"], True)
+    if start.hour > START.hour:
+        assert [len(chat) for chat in merged(*files, channel="one").values()] == [42]
+
+
+def test_one_days_file_of_three_channels_is_three_chats(reader):
+    days = [slack_day(talk(range(5), start=START + timedelta(hours=hour))) for hour in range(3)]
+    names = "2024-03-20.json", "2024-03-20 (1).json", "2024-03-20 (2).json"
+    with open_archive(list(map(reader.save, days, names)), ReadOptions()) as archive:
+        assert list(map(len, archive.chats)) == [5, 5, 5]
+
+
+def test_a_channel_column_joins_a_table_to_the_next(merged):
+    later = talk(range(5), topic="cake", start=NEXT_DAY)
+    files = [
+        rows(lines, key).replace('{"id"', '{"channel": "help", "id"') for lines, key in ((CHAT, "a"), (later, "b"))
+    ]
+    assert said(merged(*files)) == [texts(CHAT + later)]
+
+
+@pytest.mark.parametrize("export", [whatsapp, irc, untimed, numbered])
+@pytest.mark.parametrize(
+    "names", [("a/log.txt", "b/log.txt"), ("old.txt", "new.txt"), ("log-2024-03-20.txt", "log-2024-03-20.log")]
+)
+def test_overlapping_exports_in_one_zip_are_merged(merged, export, names):
+    files = dict(zip(names, (export(CHAT[:20]), export(CHAT[10:])), strict=True))
+    assert said(merged(("both.zip", zipped(files)))) == [texts(CHAT)]
+
+
+def test_a_zip_keeps_two_rooms_apart_and_a_logs_days_together(merged):
+    cake = talk(range(5), topic="cake", start=NEXT_DAY)
+    files = {"a/messages.jsonl": rows(CHAT, "a"), "b/messages.jsonl": rows(cake, "b")}
+    assert said(merged(("rooms.zip", zipped(files)))) == [texts(CHAT), texts(cake)]
+    [days] = merged(("days.zip", zipped({f"#help/2024-03-2{day}.log": irc(CHAT) for day in range(3)}))).values()
+    assert [(each.id, each.text) for each in days] == list(zip(map(str, range(90)), texts(CHAT) * 3, strict=True))
+
+
+def test_a_repeat_in_the_minute_between_two_exports_is_kept(merged):
+    ok = (CHAT[9][0], "Ana", "ok")
+    assert said(merged(whatsapp([*CHAT[:10], ok]), whatsapp([ok, *CHAT[10:]]), channel="family")) == [
+        texts([*CHAT[:10], ok, ok, *CHAT[10:]])
+    ]
+
+
+def test_equal_messages_with_other_ids_are_two(merged):
+    oks = [(START, "Ana", "ok")] * 4
+    assert said(merged(rows(oks, "a"), rows(oks, "b"), channel="one")) == [["ok"] * 8]
+
+
+@pytest.mark.parametrize("place", [10, 20])
+def test_a_deletion_is_not_taken_for_an_edit(merged, place):
+    def export(last, *sayings):
+        return whatsapp([*CHAT[:place], *((CHAT[place - 1][0], "Di", text) for text in sayings), *CHAT[place:last]])
+
+    def by_di(*files):
+        return [message.text for chat in merged(*files).values() for message in chat if message.author == "Di"]
+
+    first = export(20, "wrong group, sorry", "lunch at noon?")
+    assert by_di(first, export(30, "lunch at one?")) == ["wrong group, sorry", "lunch at one?"]
+    placeholder = export(30, "This message was deleted", "lunch at noon?")
+    assert by_di(first, placeholder) == by_di(placeholder, first) == ["This message was deleted", "lunch at noon?"]
+    if place == 20:  # the first export may have been made before the second message was written
+        assert by_di(export(20, "wrong group"), export(30, "lunch?")) == ["wrong group", "lunch?"]
+
+
+@pytest.mark.parametrize("form", [whatsapp, numbered, discord, irc, untimed, with_ids])
+def test_whatever_people_did_between_exports_each_message_comes_once_in_order_and_as_last_written(merged, form):
+    for seed in range(SEEDS):
+        history = History(chance := random.Random(seed), form)
+        files = history.exports if form in (irc, untimed) else chance.sample(history.exports, 3)
+        [found] = said(merged(*files))
+        assert [text.rstrip("!") for text in found] == history.first, seed
+        assert all(found[number] == history.lines[number][2] for number in history.held[2]), seed

@@ -8,7 +8,7 @@ from typing import Annotated
 from fastapi import APIRouter, FastAPI, Query
 
 from ....schema import MessagePage, Period, SimilarThreads
-from ..calls import CallDep
+from ..calls import CONSISTENT, CallDep
 from ..paths import ChannelPath
 from ..queries import Limit, OptionalName, Since, Until
 
@@ -21,7 +21,7 @@ async def _keeping_indexes(app: FastAPI) -> AsyncIterator[None]:
     await asyncio.wait([task])
 
 
-router = APIRouter(tags=["Insights"], lifespan=_keeping_indexes)
+router = APIRouter(tags=["Insights"], dependencies=CONSISTENT, lifespan=_keeping_indexes)
 
 Before = Annotated[str, Query(pattern="^([1-9][0-9]{0,11})?$", description="The `next` of the page before.")]
 Words = Annotated[str, Query(max_length=1000, description="Words, in any order and case.")]
@@ -41,6 +41,7 @@ async def search_messages(
     limit: Limit = 100,
 ) -> MessagePage:
     """The messages with every word of `q`, newest first. A word of four letters or more may be the start of one."""
+    await call.store.questions.settle(channel, "threads", call.patience())
     insights = call.store.insights.of(channel)
     return await insights.search(q, author=author, period=Period(since, until), after=after, limit=limit)
 

@@ -13,12 +13,12 @@ from ....threads.questions.listing import CursorError, list_questions, parse_out
 from ....threads.questions.source import QuestionSource
 from ....threads.report import name_of_many, render
 from ...store.errors import bad_cursor
-from ..calls import CallDep, Json
+from ..calls import CONSISTENT, CallDep, Json
 from ..paths import ChannelPath, MessagePath
 from ..queries import After, Limit, Prefix, Since, Until
 from ..spec import json_body
 
-router = APIRouter(tags=["Questions"])
+router = APIRouter(tags=["Questions"], dependencies=CONSISTENT)
 
 _MEDIA_TYPES = {"text": "text/plain", "markdown": "text/markdown", "html": "text/html"}
 _REPORTS = {"content": {media_type: {"schema": {"type": "string"}} for media_type in _MEDIA_TYPES.values()}}

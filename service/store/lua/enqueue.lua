@@ -7,6 +7,7 @@ if call('HEXISTS', changes, token) == 0 and call('EXISTS', key_of(token, 'outcom
   if message_id ~= '' and call('HEXISTS', key_of(channel, 'ids'), message_id) == 0 then return {'no_message'} end
   if call('HLEN', changes) >= tonumber(max_waiting) then return {'full'} end
   call('HSET', changes, token, change)
+  call('HINCRBY', key_of(channel, 'meta'), 'changes', 1)
   call('XADD', key_of(channel, 'inbox'), '*', 'change', token)
   mark_ready(channel, topic)
 end

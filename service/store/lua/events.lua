@@ -4,7 +4,10 @@ local feed = key_of(channel, 'feed')
 local current, floor = unpack(call('HMGET', key_of(channel, 'meta'), 'generation', 'floor'))
 
 local gap = false
-if generation ~= '' and generation ~= current then gap, after = 'channel_deleted', '0-0' end
+if generation ~= '' and generation ~= current then
+  local same_channel = current and string.sub(current, 1, 8) == string.sub(generation, 1, 8)
+  gap, after = same_channel and 'reordered' or 'channel_deleted', '0-0'
+end
 local latest = after ~= '0-0' and call('XREVRANGE', feed, after, '-', 'COUNT', 1)[1]
 local start = latest and latest[1] or floor or '0-0'
 -- A cursor that names no event lies before what is kept, or among events that Redis has lost.

@@ -22,7 +22,7 @@ for _, channel in ipairs(call('ZRANGE', key('ready'), 0, budget - 1)) do
   if budget <= 0 or bytes <= 0 then break end
   local meta = call(
     'HMGET', key_of(channel, 'meta'),
-    'version', 'fingerprint', 'first', 'assigned', 'tally', 'time', 'suspect', 'overdue'
+    'version', 'fingerprint', 'first', 'assigned', 'tally', 'time', 'suspect', 'overdue', 'reordered'
   )
   local assigned = tonumber(meta[4])
   local most = tonumber(meta[7] or 0) > assigned and 1 or quota
