@@ -125,7 +125,7 @@ def test_older_history_goes_first_and_what_people_did_stays(send, client):
     client.patch(f"{path}/questions/8", json={"outcome": "solved", "answer_ids": ["10"]})
     client.delete(f"{path}/messages/6")
     kept = [client.get(f"{path}/messages/{key}").json() for key in (6, 9)]
-    with following(str(client.base_url), f"{path}/feed") as feed:
+    with following(str(client.base_url), f"{path}/feed", max_queue=None) as feed:
         assert (send(whatsapp(CHAT)), send.warnings) == ([("_chat", 5, 0, 25)], ["older_history"])
         assert itemgetter("type", "reason")(frame(feed)) == ("gap", "reordered")
     assert send.stored() == texts(edited(edited(CHAT, 9, "redacted"), 11, ""))
