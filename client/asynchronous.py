@@ -27,13 +27,17 @@ class AsyncClient(Routes):
         self._address, self._retries = Address(url, api_key), retries
         self._http = httpx.AsyncClient(base_url=self._address.url, headers=self._address.headers, timeout=timeout)
 
-    def feed(self, channel: str, *, after: str | None = None, thread: str | None = None) -> AsyncGenerator[Event]:
+    def feed(
+        self, channel: str, *, after: str | None = None, thread: str | None = None, questions: bool = False
+    ) -> AsyncGenerator[Event]:
         """See `Client.feed`."""
-        return self._follow(Subscription.to_channel(self._address, self._retries, channel, after, thread))
+        query = {"after": after, "thread": thread, "questions": questions or None}
+        return self._follow(Subscription.to_channel(self._address, self._retries, channel, **query))
 
-    def feed_all(self, prefix: str = "") -> AsyncGenerator[Event]:
+    def feed_all(self, prefix: str = "", *, questions: bool = False) -> AsyncGenerator[Event]:
         """See `Client.feed_all`."""
-        return self._follow(Subscription.to_prefix(self._address, self._retries, prefix))
+        query = {"prefix": prefix or None, "questions": questions or None}
+        return self._follow(Subscription.to_prefix(self._address, self._retries, **query))
 
     async def aclose(self) -> None:
         await self._http.aclose()

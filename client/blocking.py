@@ -27,13 +27,17 @@ class Client(Routes):
         self._address, self._retries = Address(url, api_key), retries
         self._http = httpx.Client(base_url=self._address.url, headers=self._address.headers, timeout=timeout)
 
-    def feed(self, channel: str, *, after: str | None = None, thread: str | None = None) -> Generator[Event]:
+    def feed(
+        self, channel: str, *, after: str | None = None, thread: str | None = None, questions: bool = False
+    ) -> Generator[Event]:
         """A channel's events, `hello` first. It reconnects and resumes. `after="0"` starts at the beginning."""
-        return self._follow(Subscription.to_channel(self._address, self._retries, channel, after, thread))
+        query = {"after": after, "thread": thread, "questions": questions or None}
+        return self._follow(Subscription.to_channel(self._address, self._retries, channel, **query))
 
-    def feed_all(self, prefix: str = "") -> Generator[Event]:
+    def feed_all(self, prefix: str = "", *, questions: bool = False) -> Generator[Event]:
         """The live events of all channels whose names start so. It reconnects, and then says `gap`."""
-        return self._follow(Subscription.to_prefix(self._address, self._retries, prefix))
+        query = {"prefix": prefix or None, "questions": questions or None}
+        return self._follow(Subscription.to_prefix(self._address, self._retries, **query))
 
     def close(self) -> None:
         self._http.close()

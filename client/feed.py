@@ -13,7 +13,7 @@ from .errors import ServiceError, Unreachable, refusal
 from .retries import PATIENCE, Retries
 
 BREAKS = (OSError, EOFError, WebSocketException)
-KNOWN_TYPES = ("hello", "message", "moved", "edited", "deleted", "gap")
+KNOWN_TYPES = ("hello", "message", "moved", "edited", "deleted", "thread", "question", "gap")
 POLICY_VIOLATION = 1008
 
 
@@ -24,12 +24,12 @@ class Subscription:
         self.greeted = False
 
     @classmethod
-    def to_channel(cls, address: Address, retries: int, channel: str, after: str | None, thread: str | None) -> Self:
-        return cls(address, retries, path("channels", channel, "feed"), {"after": after, "thread": thread}, True)
+    def to_channel(cls, address: Address, retries: int, channel: str, **query: object) -> Self:
+        return cls(address, retries, path("channels", channel, "feed"), query, True)
 
     @classmethod
-    def to_prefix(cls, address: Address, retries: int, prefix: str) -> Self:
-        return cls(address, retries, "/feed", {"prefix": prefix or None}, False)
+    def to_prefix(cls, address: Address, retries: int, **query: object) -> Self:
+        return cls(address, retries, "/feed", query, False)
 
     def connection(self) -> dict[str, Any]:
         uri = self.address.feed_url + target(self.where, self.query)

@@ -15,7 +15,7 @@ DESCRIPTION = """
 Post each chat message as it arrives, and get back its parent and its thread.
 A channel exists once it is posted to. Names and ids may be any Unicode: percent-encode them in paths.
 
-**Feeds.** `WS /channels/{channel}/feed?after=&thread=` sends a channel's events as JSON text frames (see the
+**Feeds.** `WS /channels/{channel}/feed?after=&thread=&questions=` sends a channel's events as JSON frames (see the
 `Event` schema), and `after=<cursor>` resumes with nothing missed or repeated. `WS /feed?prefix=` sends the live
 events of many channels.
 

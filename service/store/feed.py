@@ -15,15 +15,14 @@ from . import scripts
 from .commits import Commit, CommitListener
 from .database import Database
 from .errors import TooSlowError, UnavailableError, bad_cursor
-from .questions import StoredQuestions
+from .questions import QuestionReader, StoredQuestions
 from .rows import MessageRow, as_of, public_part
 
 _EVENTS, _BYTES = 256, 256 << 10
 """The most in one page. A reader holds one page for each of the channels that it reads at once."""
 _CHANNELS_AT_ONCE = 16
 _RETRY_SECONDS = 0.25
-_OF_QUESTIONS = (b"question", b"marked")
-"""A judgement has changed, or a mark has. Readers get `question` for both."""
+_SETTLE_SECONDS = 2
 _CURSOR = re.compile(r"([0-9a-f]{16})\.((?:0|[1-9][0-9]{0,14})-(?:0|[1-9][0-9]{0,14}))")
 
 
@@ -46,11 +45,23 @@ class Cursor(NamedTuple):
 BEGINNING, NOW = Cursor("", "0-0"), Cursor("", "+")
 
 
+class FeedFilter(NamedTuple):
+    thread: str = ""
+    questions: bool = False
+    """The model's judgements too. They come at no set place among the other events, so a reader must ask for them."""
+
+    @property
+    def question_kinds(self) -> tuple[bytes, ...]:
+        return (b"marked", b"question") if self.questions else (b"marked",)
+
+
 class FeedPage(NamedTuple):
     frames: list[str]
     start: Cursor
     end: Cursor
     more: bool
+    marks: int
+    """How many of its events are marks."""
 
 
 class Feeds:
@@ -58,31 +69,31 @@ class Feeds:
         self.news = news
         self.allowance = database.settings.feed_buffer_mb * (1 << 20)
         self._database = database
-        self._reads: dict[tuple[str, Cursor, str], asyncio.Task[tuple[int, FeedPage | None]]] = {}
+        self._reads: dict[tuple[str, Cursor, FeedFilter], asyncio.Task[tuple[int, FeedPage | None]]] = {}
 
     @asynccontextmanager
-    async def of_channel(self, channel: str, after: str | None, thread: str) -> AsyncIterator[AsyncIterator[str]]:
+    async def of_channel(self, channel: str, after: str | None, only: FeedFilter) -> AsyncIterator[AsyncIterator[str]]:
         cursor = NOW if after is None else Cursor.parse(after)
         await self.news.open()
         if cursor == NOW:
-            cursor = (await read_page(self._database, channel, NOW, thread)).start
-        reader = _FeedReader(self, thread, {channel: cursor})
+            cursor = (await read_page(self._database, channel, NOW, only)).start
+        reader = _FeedReader(self, only, {channel: cursor})
         hello = frame("hello", cursor=str(cursor), channel=channel)
         with self.news.watch(channel, reader.hear):
             async with aclosing(reader.frames(hello)) as frames:
                 yield frames
 
     @asynccontextmanager
-    async def of_prefix(self, prefix: str) -> AsyncIterator[AsyncIterator[str]]:
+    async def of_prefix(self, prefix: str, only: FeedFilter) -> AsyncIterator[AsyncIterator[str]]:
         await self.news.subscribed()
-        reader = _FeedReader(self, "", {})
+        reader = _FeedReader(self, only, {})
         with self.news.watch_prefix(prefix, reader.hear):
             async with aclosing(reader.frames(frame("hello", cursor=None))) as frames:
                 yield frames
 
-    def read(self, channel: str, cursor: Cursor, thread: str) -> asyncio.Future[tuple[int, FeedPage | None]]:
+    def read(self, channel: str, cursor: Cursor, only: FeedFilter) -> asyncio.Future[tuple[int, FeedPage | None]]:
         """The count of news that the read has seen, and its page, or `None` while Redis is away."""
-        key = (channel, cursor, thread)
+        key = (channel, cursor, only)
         if key not in self._reads:
             self._reads[key] = asyncio.create_task(self._read(*key))
         return asyncio.shield(self._reads[key])
@@ -93,19 +104,24 @@ class Feeds:
             read.cancel()
         await asyncio.gather(*reads, return_exceptions=True)
 
-    async def _read(self, channel: str, cursor: Cursor, thread: str) -> tuple[int, FeedPage | None]:
+    async def _read(self, channel: str, cursor: Cursor, only: FeedFilter) -> tuple[int, FeedPage | None]:
         try:
-            return self.news.count, await read_page(self._database, channel, cursor, thread)
+            seen, page = self.news.count, await read_page(self._database, channel, cursor, only)
+            settled = 0
+            while page.marks > settled:  # their frames show what the marks come to
+                await QuestionReader(self._database, self.news).settle(channel, "changes", _SETTLE_SECONDS)
+                settled, page = page.marks, await read_page(self._database, channel, cursor, only)
+            return seen, page
         except UnavailableError:
             await asyncio.sleep(_RETRY_SECONDS)
             return 0, None
         finally:
-            del self._reads[channel, cursor, thread]
+            del self._reads[channel, cursor, only]
 
 
 class _FeedReader:
-    def __init__(self, feeds: Feeds, thread: str, cursors: dict[str, Cursor]) -> None:
-        self._feeds, self._thread, self._cursors = feeds, thread, cursors
+    def __init__(self, feeds: Feeds, only: FeedFilter, cursors: dict[str, Cursor]) -> None:
+        self._feeds, self._only, self._cursors = feeds, only, cursors
         self._any_channel = not cursors
         self._missed_some = False
         # Each channel that may have unread events, with the count of news when that was last heard.
@@ -141,7 +157,7 @@ class _FeedReader:
 
     async def _next_frames(self) -> list[str]:
         channels = list(islice(self._behind, _CHANNELS_AT_ONCE))
-        reads = [self._feeds.read(channel, self._cursors[channel], self._thread) for channel in channels]
+        reads = [self._feeds.read(channel, self._cursors[channel], self._only) for channel in channels]
         frames = []
         for channel, read in zip(channels, reads, strict=True):
             seen, page = await read
@@ -158,14 +174,17 @@ def frame(kind: str, **fields: object) -> str:
     return orjson.dumps({"type": kind, **fields}).decode()
 
 
-async def read_page(database: Database, channel: str, after: Cursor, thread: str) -> FeedPage:
-    reply = await database.run(scripts.EVENTS, channel, *after, thread, _EVENTS, _BYTES)
+async def read_page(database: Database, channel: str, after: Cursor, only: FeedFilter) -> FeedPage:
+    reply = await database.run(scripts.EVENTS, channel, *after, only.thread, _EVENTS, _BYTES)
     generation, gap, start, end = [(part or b"").decode() for part in reply[:4]]
     more, events, rows = reply[4:]
     threads = {each["id"]: each for each in map(orjson.loads, map(public_part, rows))}
-    questions = await _questions(database, channel, [seq for _, kind, seq, *_ in events if kind in _OF_QUESTIONS])
+    questions = await _questions(database, channel, [seq for _, kind, seq, *_ in events if kind in only.question_kinds])
+    marks = sum(kind == b"marked" for _, kind, *_ in events)
     frames = [frame("gap", cursor=str(Cursor(generation, start)), channel=channel, reason=gap)] if gap else []
     for event_id, kind, seq, thread_id, source, details, left, body, assignment, first_assignment in events:
+        if kind == b"question" and not only.questions:
+            continue
         snapshot, *moved = orjson.loads(details)
         row = MessageRow(seq, body, assignment) if body else None
         if moved and not row:
@@ -179,17 +198,17 @@ async def read_page(database: Database, channel: str, after: Cursor, thread: str
             "cursor": f"{generation}.{event_id.decode()}",
             "channel": channel,
         }
-        if kind in _OF_QUESTIONS:
+        if kind in only.question_kinds:
             fields |= {"type": "question", "question": questions.get(seq)}
         if now := threads.get(thread_id.decode()):
-            fields["thread"] = as_of(now, snapshot)
+            fields["thread"] = now if kind == b"marked" else as_of(now, snapshot)
         if moved:
             fields |= {"message_ids": moved, "from_thread_id": source.decode(), "to_thread_id": thread_id.decode()}
             if now := threads.get(source.decode()):
                 fields["from_thread"] = as_of(now, orjson.loads(left)) if left else now
         text = orjson.dumps(fields)
         frames.append((b'%s,"message":%s}' % (text[:-1], row.json(channel)) if row else text).decode())
-    return FeedPage(frames, Cursor(generation, start), Cursor(generation, end), bool(more))
+    return FeedPage(frames, Cursor(generation, start), Cursor(generation, end), bool(more), marks)
 
 
 async def _questions(database: Database, channel: str, seqs: list[int]) -> dict[int, orjson.Fragment]:

@@ -150,9 +150,11 @@ class JudgingStep:
                 message = self._messages.get(seq)
                 if message and message.thread_id in rows and _shown(old.get(seq)) != _shown(new.get(seq)):
                     self._writes.announce("question", rows[message.thread_id], message)
-                    updated.pop(message.thread_id, None)
-            for thread_id, first in updated.items():
-                self._writes.announce("question" if first else "thread", rows[thread_id], first)
+                    updated.discard(message.thread_id)
+            for message in self._messages.values():
+                if message.thread_id in updated:  # such as one whose question was moved away
+                    updated.remove(message.thread_id)
+                    self._writes.announce("question", rows[message.thread_id], message)
 
     async def _load(self, seqs: Sequence[int]) -> list[StoredMessage]:
         missing = [seq for seq in seqs if seq not in self._messages]
@@ -206,8 +208,8 @@ class JudgingStep:
 
     async def _follow(
         self, rows: dict[str, ThreadRow], old: Collection[QuestionRecord], new: Collection[QuestionRecord]
-    ) -> dict[str, StoredMessage | None]:
-        """Brings the threads into line with their questions. Gives each that changed, with its first question."""
+    ) -> set[str]:
+        """Brings the threads into line with their questions. Gives those that changed."""
         replaced, fresh = _by_thread(old), _by_thread(new)
         lists = [(key, waiting) for key, row in rows.items() if row.summary.question for waiting in (False, True)]
         reads = []
@@ -220,7 +222,7 @@ class JudgingStep:
             fresh[record.thread_id].append(record)
         firsts = {key: min(records) for key, records in fresh.items()}
         askers = {each.seq: each.person for each in await self._load([first.seq for first in firsts.values()])}
-        updated = {}
+        updated = set()
         for key, row in rows.items():
             before, shown, first = row.encode(), row.summary.public(), firsts.get(key)
             waiting_first = min((record for record in fresh[key] if record.waiting), default=None)
@@ -230,7 +232,7 @@ class JudgingStep:
             if row.encode() != before:
                 self._writes.put_thread(row)
             if row.summary.public() != shown:
-                updated[key] = self._messages.get(first.seq) if first else None
+                updated.add(key)
         return updated
 
 

@@ -13,7 +13,7 @@ from .commits import CommitListener
 from .compaction import Compactor
 from .context import context_of
 from .database import NEWS, Database
-from .feed import Feeds
+from .feed import FeedFilter, Feeds
 from .insights import InsightCache
 from .layout import ROOT, Table
 from .posting import After, Posting
@@ -191,14 +191,16 @@ class Store:
         return bool(await self.database.run(scripts.DELETE_CHANNEL, channel, topic, *(each.value for each in Table)))
 
     def feed(
-        self, channel: str, *, after: str | None = None, thread: str | None = None
+        self, channel: str, *, after: str | None = None, thread: str | None = None, questions: bool = False
     ) -> AbstractAsyncContextManager[AsyncIterator[str]]:
         """JSON frames, `hello` first. Entering may raise `InvalidError`, and iterating `TooSlowError`."""
-        return self._feeds.of_channel(channel, after, thread or "")
+        return self._feeds.of_channel(channel, after, FeedFilter(thread or "", questions))
 
-    def feed_many(self, prefix: str = "") -> AbstractAsyncContextManager[AsyncIterator[str]]:
+    def feed_many(
+        self, prefix: str = "", *, questions: bool = False
+    ) -> AbstractAsyncContextManager[AsyncIterator[str]]:
         """The live frames of every channel whose name starts with `prefix`. Each has `channel`."""
-        return self._feeds.of_prefix(prefix)
+        return self._feeds.of_prefix(prefix, FeedFilter(questions=questions))
 
     async def _mark(self, channel: str, change: Change, wait: float) -> Question | NoQuestion:
         message = (await self._changes.apply_to_message(channel, change, wait)).parse(channel)

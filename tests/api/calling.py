@@ -47,10 +47,7 @@ def open_feed(url, path, **options):
 
 
 def frame(feed):
-    """When questions are judged depends on the clock, so their frames are left out."""
-    while (found := json.loads(feed.recv(timeout=60)))["type"] == "question":
-        pass
-    return found
+    return json.loads(feed.recv(timeout=60))
 
 
 @contextmanager

@@ -72,14 +72,9 @@ async def eventually(question):
     raise TimeoutError("it never came true")
 
 
-async def take(frames, count, skip="question"):
-    """When questions are judged depends on the clock, so their frames are left out unless they are asked for."""
-    taken = []
+async def take(frames, count):
     async with asyncio.timeout(PATIENCE):
-        while len(taken) < count:
-            if (frame := json.loads(await anext(frames)))["type"] != skip:
-                taken.append(frame)
-    return taken
+        return [json.loads(await anext(frames)) for _ in range(count)]
 
 
 class Chat:

@@ -6,7 +6,7 @@ import pytest
 from tests.store.chat import CHANNEL, commands_run, conversation, line, open_chat, take
 from unbraid.schema import Event
 from unbraid.service.store.errors import TooSlowError
-from unbraid.service.store.feed import BEGINNING, read_page
+from unbraid.service.store.feed import BEGINNING, FeedFilter, read_page
 
 
 def ids(frames):
@@ -159,6 +159,6 @@ async def test_a_large_erasure_throws_no_reader_off(deployment):
 
 async def test_a_reader_holds_little_of_a_thread_with_long_names(real_chat):
     await real_chat.post(*(line(f"{number:🧵>256}", "+1", in_thread="poll") for number in range(256)))
-    page = await read_page(real_chat.store.database, CHANNEL, BEGINNING, "")
+    page = await read_page(real_chat.store.database, CHANNEL, BEGINNING, FeedFilter())
     assert page.more
     assert 0 < sum(len(frame.encode()) for frame in page.frames) < 1 << 20

@@ -48,18 +48,20 @@ async def test_a_read_after_a_post_has_the_answer_its_lines_and_the_confirmation
     assert [(each["answered"], each["answer_id"]) for each in await chat.threads()] == [(True, "a")]
 
 
-async def test_the_feed_tells_of_judgements_and_marks_though_nobody_reads_them(chat):
-    async def next_question():
-        while (frame := (await take(frames, 1, skip=None))[0])["type"] != "question":
-            pass
-        return frame["question"] and frame["question"]["outcome"], frame["thread"]["question"]
-
-    async with chat.store.feed(CHANNEL) as frames:
+async def test_every_feed_tells_of_marks_and_one_that_asks_of_judgements_too(chat):
+    async with chat.store.feed(CHANNEL) as plain, chat.store.feed(CHANNEL, questions=True) as asking:
         await chat.post(ASKED)
-        assert await next_question() == ("ignored", True)
+        _, _, judged = await take(asking, 3)
+        assert (judged["type"], judged["question"]["outcome"], judged["thread"]["question"]) == (
+            "question",
+            "ignored",
+            True,
+        )
+        (*before, marked), _ = await asyncio.gather(take(plain, 3), mark(chat, "q", outcome="solved"))
+        assert [each["type"] for each in before] == ["hello", "message"]
+        assert (marked["question"]["outcome"], marked["thread"]["answered"]) == ("solved", True)
         await mark(chat, "q", outcome=None)
-        await next_question()
-        assert await next_question() == (None, False)
+        assert (await take(plain, 1))[0]["question"] is None
 
 
 async def test_a_person_overrules_a_review_and_that_the_model_until_marks_are_taken_back(chat):
@@ -157,9 +159,9 @@ async def test_the_next_worker_judges_what_the_last_one_left(chat, monkeypatch):
         await chat.post(ASKED)
         chat.stop_workers()
     assert await outcomes(chat) == {}
-    async with chat.store.feed(CHANNEL) as frames, asyncio.timeout(60):
+    async with chat.store.feed(CHANNEL, questions=True) as frames:
         chat.start_worker()
-        assert [each["type"] for each in await take(frames, 2, skip=None)] == ["hello", "question"]
+        assert [each["type"] for each in await take(frames, 2)] == ["hello", "question"]
 
 
 async def test_a_model_that_fails_stops_no_channel_and_loses_no_mark(chat, caplog):

@@ -18,15 +18,20 @@ router = APIRouter()
 
 @router.websocket("/channels/{channel}/feed")
 async def channel_feed(
-    call: CallDep, socket: WebSocket, channel: ChannelPath, after: After = None, thread: OptionalName = None
+    call: CallDep,
+    socket: WebSocket,
+    channel: ChannelPath,
+    after: After = None,
+    thread: OptionalName = None,
+    questions: bool = False,
 ) -> None:
-    async with call.store.feed(channel, after=after, thread=thread) as frames:
+    async with call.store.feed(channel, after=after, thread=thread, questions=questions) as frames:
         await _relay(frames, socket)
 
 
 @router.websocket("/feed")
-async def many_feeds(call: CallDep, socket: WebSocket, prefix: Prefix = "") -> None:
-    async with call.store.feed_many(call.grant.narrow(prefix)) as frames:
+async def many_feeds(call: CallDep, socket: WebSocket, prefix: Prefix = "", questions: bool = False) -> None:
+    async with call.store.feed_many(call.grant.narrow(prefix), questions=questions) as frames:
         await _relay(frames, socket)
 
 
