@@ -154,7 +154,7 @@ class Dates:
         else:
             self._started = True
             return moment
-        if text and not (self._started or self._first):
+        if text and not (self._started or self._first) and self._mostly_timed:
             detail = f"{self._source.name}: {where}: {reason}, and no other record has one; use ISO 8601 if you can"
             raise FormatError(detail, "unreadable_dates")
         self._source.fault("missing_time", f"{where} was given its neighbour's time: {reason}")
@@ -166,6 +166,11 @@ class Dates:
             with suppress(ValueError):
                 return self.parse(text, "its first date")
         return None
+
+    @cached_property
+    def _mostly_timed(self) -> bool:
+        """Otherwise it is a file without times, and a stray value is no reason to refuse it."""
+        return sum(1 if text else -1 for text in self._survey()) >= 0
 
     def _from_number(self, number: float) -> datetime:
         if self._serial is None:

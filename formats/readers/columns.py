@@ -71,7 +71,7 @@ class ColumnMap:
                 self._paths[field] = found[:1]
         if "source" in present:
             self._paths["source"] = [present["source"]]
-        self.person = [name for key in _PERSON if (name := present.get(key))]
+        self.person = [present[key] for key in _PERSON if key in present]
         """The columns that may hold other names of the author."""
         used = {path[0] for path in self._paths.values() if len(path) == 1}
         self.unused = [name for name in self.names if name not in used]

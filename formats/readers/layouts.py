@@ -59,11 +59,11 @@ _EDITED = re.compile(
 
 
 def _whatsapp(fields: Fields, parts: Fields) -> None:
+    edited = fields["text"].endswith(">") and _take(fields, _EDITED)
     text = fields["text"]
-    if text.endswith(">") and _take(fields, _EDITED):
-        text = fields["text"]
     # iOS marks the text of whatever it wrote itself, and also the start of the line if that stands for an attachment.
-    elif text.startswith(_MARK) and _MARK not in parts.get("lead", _MARK) and not _SENT_THING.search(visible(text)):
+    marked = text.startswith(_MARK) and _MARK not in parts.get("lead", _MARK)
+    if marked and not edited and not _SENT_THING.search(visible(text)):
         fields["kind"] = "system"
     fields["author"] = fields["author"].removeprefix("~ ")
     fields["mentions"] = _MENTION.findall(text)
@@ -137,6 +137,11 @@ def _qq(fields: Fields, parts: Fields) -> None:
         fields.update(author=fields["author_id"] or NOBODY, kind="message")
 
 
+_WHATSAPP_HEADERS = (
+    rf"(?P<lead>{_LEAD})\[(?P<stamp>[^\]]{{8,60}})(?<!UTC)\]\s",  # iOS
+    rf"{_LEAD}(?P<stamp>\d.{{7,60}}?)\s[-–]\s",  # Android
+    rf"(?P<lead>{_LEAD})(?P<stamp>\d.{{7,30}}?\d(?:\s\S{{2,5}})?): ",  # older iOS
+)
 _LINE_DAY = r"(?P<day>\d{4}[/.]\d\d?[/.]\d\d? ?[(（].{1,4}[)）]|\w{3}, \d\d?/\d\d?/\d{4})\s*"
 _LINE_TITLE = (
     r"\[LINE\] ?(?:Chat (?:history )?(?:with|in) |[與与])?(?P<channel>.+?)"
@@ -222,15 +227,7 @@ LAYOUTS = (
         ),
         _element,
     ),
-    Layout(
-        "whatsapp", _patterns(rf"(?P<lead>{_LEAD})\[(?P<stamp>[^\]]{{8,60}})(?<!UTC)\]\s{_NOT_IRC}{_SAID}"), _whatsapp
-    ),
-    Layout("whatsapp", _patterns(rf"{_LEAD}(?P<stamp>\d.{{7,60}}?)\s[-–]\s{_NOT_IRC}{_SAID}"), _whatsapp),
-    Layout(
-        "whatsapp",
-        _patterns(rf"(?P<lead>{_LEAD})(?P<stamp>\d.{{7,30}}?\d(?:\s\S{{2,5}})?): {_NOT_IRC}{_SAID}"),
-        _whatsapp,
-    ),
+    *(Layout("whatsapp", _patterns(header + _NOT_IRC + _SAID), _whatsapp) for header in _WHATSAPP_HEADERS),
     Layout(  # with its preamble cut off, only an account's name tells a header
         "discord",
         (),

@@ -52,8 +52,8 @@ class _MatrixRoom:
         if event.get("type") == "m.room.member":
             user, name = first_text(event, "state_key"), first_text(_content(event), "displayname")
             self.names.setdefault(user, name)
-            before = dig(event, "unsigned", "prev_content") or dig(event, "prev_content")
-            self._source.note_person(user, name, first_text(before, "displayname"))
+            earlier = dig(event, "unsigned", "prev_content") or dig(event, "prev_content")
+            self._source.note_person(user, name, first_text(earlier, "displayname"))
         if _is_edit(event) and (content := as_object(_content(event).get("m.new_content"))):
             key = first_text(_relation(event), "event_id"), sender  # only its sender may edit a message
             edited, (before, _) = edit_time(event, "origin_server_ts"), self.edits.get(key, (None, None))
@@ -126,6 +126,7 @@ def read(document: JsonDocument, path: str, timeline: Timeline) -> None:
             "id": event_id,
             "author": sender,
             "author_id": sender,
+            "text": first_text(_content(event), "body"),
             "timestamp": timestamp,
             "kind": "message" if speech else "system",
             "in_thread": _thread(event) if speech else None,

@@ -151,8 +151,8 @@ def test_a_pipe_is_read_like_a_file(reader):
     ],
 )
 def test_line_formats_are_not_held_in_memory(reader, header, line):
-    path = reader.save(header + (line.format("word " * 400) + "\n") * 2000)
-    assert peak_while_reading(path, 2000) < path.stat().st_size / 4
+    path = reader.save(header + (line.format("word " * 1600) + "\n") * 500)
+    assert peak_while_reading(path, 500) < path.stat().st_size / 4
 
 
 def test_a_folder_of_logs_is_not_held_in_memory(reader):

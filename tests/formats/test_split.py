@@ -247,7 +247,7 @@ def test_a_period_changes_no_link_and_opens_no_question(run):
     assert [message["parent_id"] for message in parsed(run(DAYS, "--since", "1d")[1])] == ["1"]
     waiting = parsed(run(DAYS, "--until", "2024-03-05", "--unanswered", "--format", "jsonl")[1])
     assert [question["author"] for question in waiting] == ["ana"]
-    assert "no message lies in that period" in run(DAYS, "--since", "2025-01-01")[2]
+    assert "nothing was said in that period" in run(DAYS, "--since", "2025-01-01")[2]
 
 
 def test_several_exports_are_threaded_as_one(unbraid, reader):

@@ -111,7 +111,7 @@ def test_a_stray_zero_byte_does_not_make_a_file_utf_16(reader):
 
 
 def test_the_first_accent_may_come_late(reader):
-    log = "[12:01] <ana> plain words\n" * 6000 + "[12:02] <bo> ça ne marche plus après la mise à jour\n"
+    log = f"[12:01] <ana> {'plain words ' * 40}\n" * 300 + "[12:02] <bo> ça ne marche plus après la mise à jour\n"
     assert reader.messages(log.encode("cp1252"))[-1].text == "ça ne marche plus après la mise à jour"
 
 
