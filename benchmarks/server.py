@@ -1,10 +1,13 @@
 """A real `unbraid serve`, and what a stretch of load costs it."""
 
 import argparse
+import re
+import subprocess
+import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,11 +19,22 @@ import uvloop
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.load import drive
-from tests.api.processes import role_of
-from tests.serving import eventually, serve_process, wait_until_ready
 
+UNBRAID = (sys.executable, "-m", "unbraid.cli")
 ROLES = ("api", "worker", "redis")
 CPU_COLUMNS = ("API µs", "worker µs", "Redis µs")
+
+
+def _role_of(process: psutil.Process) -> str:
+    return next((word for word in process.cmdline() if word in ROLES), "redis")
+
+
+def _wait_until(condition: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + 120
+    while not condition():
+        if time.monotonic() > deadline:
+            raise SystemExit("the server has stopped working")
+        time.sleep(0.02)
 
 
 @dataclass(frozen=True)
@@ -48,7 +62,7 @@ class Server:
         self._http = httpx.Client(base_url=url, timeout=60)
 
     def _playing(self, role: str) -> list[psutil.Process]:
-        return [child for child in self._children if role_of(child) == role]
+        return [child for child in self._children if _role_of(child) == role]
 
     def counters(self) -> Counter[str]:
         """Each role's processor seconds, and the workers' metrics, summed."""
@@ -77,16 +91,23 @@ class Server:
     def _since(self, before: Counter[str], messages: int) -> Counter[str]:
         """Workers report with their heartbeat. Processor time is read first, so that it leaves out this wait."""
         processors = {role: seconds for role, seconds in self.counters().items() if role in ROLES}
-        eventually(lambda: self.counters()["messages_total"] >= before["messages_total"] + messages)
+        _wait_until(lambda: self.counters()["messages_total"] >= before["messages_total"] + messages)
         after = {**self.counters(), **processors}
         return Counter({name: value - before[name] for name, value in after.items()})
 
 
 @contextmanager
-def served(options: argparse.Namespace) -> Iterator[Server]:
+def served(options: argparse.Namespace, environment: Mapping[str, str] | None = None) -> Iterator[Server]:
+    """Its data is in a temporary folder, so `TMPDIR` chooses the disk."""
     model = options.model if "/" not in options.model else str(Path(options.model).resolve())
     with tempfile.TemporaryDirectory() as folder:
-        flags = ["--data-dir", folder, "--model", model, "--device", options.device, "--max-wait", 600]
-        with serve_process(*flags, *options.serve) as serve:
-            wait_until_ready(serve.url)
-            yield Server(serve.url, serve.process.pid, f"{folder}/redis.sock")
+        flags = ["--port", "0", "--data-dir", folder, "--model", model, "--device", options.device, "--max-wait", "600"]
+        command = [*UNBRAID, "serve", *flags, *options.serve]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=folder, env=environment) as process:
+            try:
+                url = next(found[0] for line in process.stdout if (found := re.search(r"http://\S+", line)))
+                with httpx.Client(base_url=url, timeout=120) as http:
+                    _wait_until(lambda: http.get("/readyz").status_code == 200)
+                yield Server(url, process.pid, f"{folder}/redis.sock")
+            finally:
+                process.terminate()
