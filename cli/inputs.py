@@ -1,5 +1,6 @@
 """What `digest`, `questions`, `ask` and `faq` share: chat from files or from a service, a period, and an output."""
 
+import asyncio
 import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from typer import Argument, Option
 
 from ..formats.anonymize.anonymizer import Anonymizer
 from ..formats.writers.output import check_output, open_output
-from ..schema import Period, UnbraidError
+from ..schema import Notice, Period, ResolvedPeriod, UnbraidError
 from . import reading
 
 if TYPE_CHECKING:
@@ -122,10 +123,11 @@ class Inputs:
             from ..client import Client
 
             with Client(self.url, api_key=self.api_key) as client:
-                period = Period.parse(self.since, self.until)
+                period = self._told(client.period(self.channel, prefix=self.prefix, since=self.since, until=self.until))
                 yield ServedChat(client, self.channel, self.prefix, period, self.anonymizer)
             return
         from ..threads.local import LocalChat
+        from ..threads.periods import resolve
 
         options = reading.read_options(self.channel, self.column, self.date_order, self.encoding, self.timezone)
         # A file makes many objects and few cycles, and each full collection walks every imported module.
@@ -134,13 +136,18 @@ class Inputs:
             self.files, options, model=self.model, device=self.device, anonymizer=self.anonymizer
         )
         with TemporaryFile() as file:
-            chat, end = LocalChat(self.model, file), None
+            chat = LocalChat(self.model, file)
             for message in messages:
                 if message.channel.startswith(self.prefix or ""):
-                    end = max(end or message.timestamp, chat.add(message).timestamp)
+                    chat.add(message)
             if self.prefix and not chat.channels:
                 raise UnbraidError(f'--prefix: no channel\'s name starts with "{self.prefix}"')
-            yield FileChat(chat, Period.parse(self.since, self.until, end))
+            yield FileChat(chat, self._told(asyncio.run(resolve(list(chat.channels.values()), self.since, self.until))))
+
+    def _told(self, resolved: ResolvedPeriod) -> Period:
+        if (self.since or self.until) and (notice := resolved.notice()):
+            reading.warn(Notice(code="empty_period", detail=notice))
+        return resolved.period
 
     @contextmanager
     def write(self) -> Iterator[TextIO]:

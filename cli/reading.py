@@ -21,7 +21,7 @@ from ..schema import Notice, StoredMessage, UnbraidError
 
 _PANEL = "Reading the file"
 _ORDERS: dict[str, DateOrder] = {"dmy": "dmy", "mdy": "mdy", "ymd": "ymd"}
-_WHEN = "a date, RFC 3339, Unix seconds, or a span such as 7d, which in a file counts back from the last message."
+_WHEN = "a date, RFC 3339, Unix seconds, or a span such as 7d, which counts back from the last message."
 
 Files = Annotated[
     list[Path],

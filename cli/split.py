@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Annotated
@@ -86,10 +87,8 @@ def split(
             archive, model, device, reviewer=reviewer, anonymizer=anonymizer, scorecard=scorecard, bars=bars
         )
         period = Period.parse(since, until, archive.end)
-        if not any(
-            chat.start <= (period.until or chat.end) and (period.since or chat.start) <= chat.end
-            for chat in archive.chats
-        ):
+        spoken = (message.timestamp for message in archive.messages() if message.is_speech and message.timestamp)
+        if (since or until) and not any(map(period.__contains__, chain(filter(None, [archive.end]), spoken))):
             say(f"warning: {empty_notice(archive.end)}")
         title = "Threads" if anonymizer else archive.name
         with open_output(output) as out, TemporaryFile() as file:

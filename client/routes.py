@@ -25,6 +25,7 @@ from ..schema import (
     Outcome,
     Question,
     QuestionPage,
+    ResolvedPeriod,
     SimilarThreads,
     Status,
     StoredBatch,
@@ -339,6 +340,19 @@ class Routes:
         """The same, as `unbraid digest` writes it."""
         query = {"prefix": prefix, "since": since, "until": until, "limit": limit, "anonymize": anonymize or None}
         return _within(channel, "digest", bytes.decode, format=format, **query)
+
+    @route
+    def period(
+        self,
+        channel: str | None = None,
+        *,
+        prefix: str | None = None,
+        since: When | None = None,
+        until: When | None = None,
+    ) -> ApiRequest[ResolvedPeriod]:
+        """Counts spans back from the last message, and not from now. With no channel, that of all with `prefix`."""
+        query = {"channel": channel, "prefix": prefix, "since": since, "until": until}
+        return ApiRequest("GET", "/period", read_as(ResolvedPeriod), query)
 
     @route
     def export(self, channel: str) -> ApiRequest[list[StoredMessage]]:

@@ -17,7 +17,7 @@ from .event import Event
 from .mark import Mark, MarkChange, MarkSource, Outcome
 from .message import DOUBTFUL, Alternative, Assignment, Kind, Message, Notice, StoredMessage
 from .pages import Channel, ChannelPage, Context, MessagePage, QuestionPage, SimilarThreads, ThreadPage
-from .period import Period, TimeError, When, parse_span, parse_time
+from .period import Period, ResolvedPeriod, TimeError, When, parse_span, parse_time
 from .question import OUTCOMES, JudgedBy, NoQuestion, Question
 from .thread import SimilarThread, Thread, ThreadDetail
 
@@ -53,6 +53,7 @@ __all__ = [
     "Problem",
     "Question",
     "QuestionPage",
+    "ResolvedPeriod",
     "SimilarThread",
     "SimilarThreads",
     "Status",

@@ -32,6 +32,7 @@ class ActivityBucket(BaseModel):
 class Digest(BaseModel):
     since: datetime | None = Field(description="The time of the period's first message, if it has one.")
     until: datetime | None = Field(description="The time of its last.")
+    last_message_at: datetime | None = Field(default=None, description="If it has none: when the last was written.")
     messages: int = Field(description="How many the period has, without system lines and deleted messages.")
     people: int = Field(description="How many wrote them.")
     thread_count: int = Field(description="How many threads they are in.")

@@ -9,6 +9,8 @@ from datetime import UTC, date, datetime, time, timedelta
 from itertools import islice
 from typing import Self
 
+from pydantic import BaseModel, Field
+
 from .errors import UnbraidError
 from .fields import parse_timestamp
 from .message import Message, StoredMessage
@@ -25,6 +27,7 @@ _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _ZONE_WITHOUT_PLUS = re.compile(r"(:[0-9]{2}(?:\.[0-9]+)?) ([0-9]{2}:?[0-9]{2})$")
 _EARLIEST = datetime(1000, 1, 1, tzinfo=UTC)
 _MOST_AHEAD = timedelta(days=1)
+_FLAGS = "--since {} --until {}"
 _LAST_LOOKED_AT = 20
 """The last message to arrive need not be the latest."""
 _LONGEST_SECONDS = 1000 * 365 * _SECONDS["d"]
@@ -83,6 +86,22 @@ class Period:
         return (self.since is None or self.since <= moment) and (self.until is None or moment <= self.until)
 
 
+class ResolvedPeriod(BaseModel):
+    """A period whose spans have been counted back from the last message."""
+
+    since: datetime | None
+    until: datetime | None
+    last_message_at: datetime | None = Field(description="System lines and deleted messages do not count.")
+    empty: bool = Field(description="Nothing was said in it.")
+
+    @property
+    def period(self) -> Period:
+        return Period(self.since, self.until)
+
+    def notice(self, form: str = _FLAGS) -> str | None:
+        return empty_notice(self.last_message_at, form) if self.empty else None
+
+
 def last_spoken(newest_first: Iterable[Message | StoredMessage]) -> datetime | None:
     """From this a span counts back, in files, commands, MCP and the page, so that an old chat has a last week too.
 
@@ -93,12 +112,12 @@ def last_spoken(newest_first: Iterable[Message | StoredMessage]) -> datetime | N
     return max(islice(times, _LAST_LOOKED_AT), default=None)
 
 
-def empty_notice(last: datetime | None, form: str = "--since {} --until {}") -> str:
+def empty_notice(last: datetime | None, form: str = _FLAGS) -> str:
     """What to say of a period without messages. `form` is how the caller's user names a period."""
     if last is None:
         return "nothing has been said yet"
     week = form.format((last - timedelta(days=6)).date(), last.date())
-    return f"nothing was said in that period; the last message is of {last.date()}, and {week} gives its week"
+    return f"no message lies in that period; the last is of {last.date()}, and {week} gives its week"
 
 
 def _end(name: str, when: When | None, now: datetime) -> datetime | None:

@@ -8,6 +8,7 @@ from math import inf, sqrt
 from statistics import median
 
 from ..schema import OUTCOMES, ActivityBucket, Digest, DigestThread, Helper, Outcome, Period, StoredMessage
+from .periods import last_spoken_in
 from .questions.listing import all_records, describe, describe_found, newest
 from .questions.records import QuestionRecord
 from .questions.source import QuestionSource
@@ -38,6 +39,7 @@ async def make_digest(sources: Sequence[QuestionSource], *, period: Period = _AL
     return Digest(
         since=min(tally.ends, default=None),
         until=max(tally.ends, default=None),
+        last_message_at=None if tally.ends else await last_spoken_in(sources),
         messages=tally.minutes.total(),
         people=len(tally.names),
         thread_count=len(tally.voices),

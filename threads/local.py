@@ -4,6 +4,7 @@ import asyncio
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Sequence
+from datetime import datetime
 from functools import lru_cache
 from io import SEEK_END, BytesIO
 from itertools import chain, islice
@@ -12,6 +13,7 @@ from typing import IO, Self
 
 from ..formats.writers.conversations import Conversation
 from ..schema import MarkChange, Outcome, Period, StoredMessage, Thread
+from ..schema.period import last_spoken
 from .questions.marks import mark_of, marked
 from .questions.model import REACH, QuestionModel
 from .questions.records import QuestionRecord, records_of, with_neighbours
@@ -115,6 +117,9 @@ class LocalChannel:
         first = next(iter(self._questions().by_thread.get(thread_id, ())), None)
         thread = self.thread(thread_id)
         return ThreadOpening(thread, self.members(thread_id, WORDS_READ), first) if thread else None
+
+    async def last_spoken(self) -> datetime | None:
+        return last_spoken(map(self.read, reversed(self._offsets)))
 
     async def scan(self, period: Period) -> AsyncIterator[list[StoredMessage]]:
         messages = iter(self)

@@ -16,6 +16,7 @@ from ..formats.writers.markdown import literal
 from ..formats.writers.results import Format, write_json
 from ..formats.writers.table import write_table
 from ..schema import Digest, DigestThread, Question
+from ..schema.period import empty_notice
 from ..schema.text import count, plural
 from .text import excerpt, title_of
 
@@ -69,9 +70,13 @@ def templates() -> Environment:
         lstrip_blocks=True,
     )
     helpers = (_asked, _dated, _dates, _figures, _heading, _link, _moment, _opening, _outcomes, _quoted, _sparkline)
-    found.filters |= {helper.__name__[1:]: helper for helper in (*helpers, _lines, _need, _state, _step)}
+    found.filters |= {helper.__name__[1:]: helper for helper in (*helpers, _lines, _empty, _need, _state, _step)}
     found.filters |= {"line": one_line, "of": count, "literal": literal}
     return found
+
+
+def _empty(digest: Digest) -> str:
+    return f"{empty_notice(digest.last_message_at).capitalize()}."
 
 
 def _row(question: Question) -> dict[str, Any]:

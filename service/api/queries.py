@@ -39,6 +39,11 @@ Until = Annotated[
     Query(description=f"Up to then: {_FORMS}. A date includes its whole day."),
     _read_with(partial(parse_time, end_of_day=True)),
 ]
+Written = Annotated[
+    str | None,
+    Query(description="RFC 3339, Unix seconds, a date, or a span such as `7d`."),
+    _read_with(lambda given: parse_time(given) and given),
+]
 QuietFor = Annotated[
     timedelta | None,
     Query(description="Only threads with no message for this long: a span such as `15m`, or seconds."),

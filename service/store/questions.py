@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 import orjson
 
 from ...schema import Outcome, Period, StoredMessage, Thread
+from ...schema.period import last_spoken
 from ...threads.questions.records import QuestionRecord
 from ...threads.questions.source import Position, ThreadOpening
 from ...threads.summary import WORDS_READ
@@ -24,7 +25,7 @@ from .layout import END, MAX_SEQ, Table
 from .reading import PageReader
 from .rows import MessageRow, ThreadRow, dump, public_part
 
-_AT_ONCE, _CHANNELS_AT_ONCE = 500, 32
+_AT_ONCE, _LAST_PAGE, _CHANNELS_AT_ONCE = 500, 100, 32
 _SOON_JUDGED = 5000
 """A read of threads waits for a new model to judge this many messages again, but no more."""
 _generations = ContextVar[dict[str, bytes]]("generations")
@@ -105,6 +106,13 @@ class StoredQuestions:
             rows, after = await self._pages.scan(self.channel, after, _AT_ONCE, False, 4 * _AT_ONCE, period)
             yield [row.parse(self.channel) for row in rows if row.assignment]
 
+    async def last_spoken(self) -> datetime | None:
+        last, before, more = None, MAX_SEQ, True
+        while more and not last:
+            rows, more = await self._pages.rows(self.channel, before, _LAST_PAGE, descending=True)
+            last, before = last_spoken(row.parse(self.channel) for row in rows), rows[-1].seq if rows else 0
+        return last
+
     async def seqs_in(self, thread_id: str, limit: int = -1) -> list[int]:
         """Those of a thread's questions."""
         bounds = layout.starting_with(thread_prefix(thread_id, waiting=False))
@@ -149,6 +157,11 @@ class QuestionReader:
         """With all that was posted or changed before the call judged. It waits while that gets on."""
         await self._settle(channel, "questions", wait)
         return StoredQuestions(self._database, channel)
+
+    async def as_they_are(self, channel: str | None, prefix: str) -> list[StoredQuestions]:
+        """One channel, or those with the prefix, for a caller that reads only messages."""
+        names = [channel] if channel else await PageReader(self._database).names(prefix)
+        return [StoredQuestions(self._database, name) for name in names]
 
     async def under(self, prefix: str, wait: float = 30) -> list[StoredQuestions]:
         """The same for each channel with this prefix."""

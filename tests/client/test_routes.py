@@ -45,6 +45,8 @@ def use_every_route(client, channel, file):
     assert client.set_parent(channel, 3, None).thread_id == "3"
     assert client.edit_message(channel, 2, "dinner").text == "dinner"
     assert client.update_thread(channel, 1, resolved=True).resolved
+    assert client.period(channel, since=timedelta(days=7)).notice() is None
+    assert client.period(prefix=channel, until=date(2000, 1, 1)).empty
     assert client.delete_message(channel, 2).deleted
     assert client.delete_author(channel, "cy").erased == 1
     assert [each.deleted for each in client.export(channel)] == [False, True, True]

@@ -37,5 +37,8 @@ class QuestionSource(Protocol):
 
     async def opening(self, thread_id: str) -> ThreadOpening | None: ...
 
+    async def last_spoken(self) -> datetime | None:
+        """By `schema.period.last_spoken`."""
+
     def scan(self, period: Period) -> AsyncIterator[list[StoredMessage]]:
         """The period's assigned messages, in batches between which an event loop can serve others."""

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Query, Response
 from pydantic import AfterValidator
 
-from ....schema import Digest, MarkChange, MarkSource, NoQuestion, Period, Question, QuestionPage
+from ....schema import Digest, MarkChange, MarkSource, NoQuestion, Period, Question, QuestionPage, ResolvedPeriod
+from ....threads import periods
 from ....threads.anonymous import anonymizer_for, anonymous
 from ....threads.digest import make_digest
 from ....threads.questions.listing import CursorError, list_questions, parse_outcomes
@@ -15,7 +16,7 @@ from ....threads.report import name_of_many, render
 from ...store.errors import bad_cursor
 from ..calls import CONSISTENT, CallDep, Json
 from ..paths import ChannelPath, MessagePath
-from ..queries import After, Limit, Prefix, Since, Until
+from ..queries import After, Limit, OptionalName, Prefix, Since, Until, Written
 from ..spec import json_body
 
 router = APIRouter(tags=["Questions"], dependencies=CONSISTENT)
@@ -127,3 +128,14 @@ async def get_digest(call: CallDep, channel: ChannelPath, report: Report) -> Res
 async def get_digest_of_all(call: CallDep, report: Report, prefix: Prefix = "") -> Response:
     """One digest of every channel with this prefix that the key reaches."""
     return await report.of(name_of_many(prefix), await call.store.questions.under(call.grant.narrow(prefix)))
+
+
+@router.get("/period")
+async def resolve_period(
+    call: CallDep, channel: OptionalName = None, prefix: Prefix = "", since: Written = None, until: Written = None
+) -> ResolvedPeriod:
+    """Counts spans back from the last message of a channel, or of all with this prefix, as the commands do."""
+    if channel:
+        call.grant.check_channel(channel)
+    sources = await call.store.questions.as_they_are(channel, call.grant.narrow(prefix))
+    return await periods.resolve(sources, since, until)

@@ -94,8 +94,9 @@ export class DigestView {
   #since(name) {
     const { channel } = this.viewer;
     if (this.#period.name !== name || this.#period.channel !== channel) {
-      const latest = channel.messages.reduce((most, { timestamp }) => Math.max(most, Date.parse(timestamp)), -Infinity);
-      const start = new Date(Math.min(latest, Date.now()) - PERIODS.get(name)?.seconds * 1000);
+      const spoken = channel.messages.filter(({ kind, deleted }) => kind !== "system" && !deleted);
+      const latest = spoken.reduce((most, { timestamp }) => Math.max(most, Date.parse(timestamp)), -Infinity);
+      const start = new Date((spoken.length ? Math.min(latest, Date.now()) : Date.now()) - PERIODS.get(name)?.seconds * 1000);
       this.#scrolled = 0;
       this.#period = { name, channel, since: start.toJSON() };
     }
