@@ -72,8 +72,8 @@ class Anonymizer:
         for name, pseudonym in people.by_name.items():
             names_of.setdefault(pseudonym, []).append(name)
         for pseudonym, name, outright in self._introduced:
-            own, first = names_of.get(pseudonym, []), fold(name.partition(" ")[0])
-            if own and (outright or any(first in fold(each) for each in own if len(first) > 2)):
+            own = names_of.get(pseudonym, [])
+            if own and (outright or any(word in fold(" ".join(own)) for word in words_of(name) if len(word) > 2)):
                 people.add("", own[0], name)
         for name in self._also_hide:
             people.force(name)

@@ -38,7 +38,9 @@ _CARD = re.compile(
 _INTRODUCTION = re.compile(
     r"(?i:(?<!\w)(?:(my name is|my name['’]s|ich hei(?:ß|ss)e|je m['’]appelle|me llamo|meu nome é|mi chiamo|меня зовут)"
     r"|i['’]?m|i am|this is|it['’]?s|call me|name['’]s|ich bin|je suis|soy|sou|sono|ik ben|я)) "
-    r"([^\W\d_]{2,30})(?: ([^\W\d_a-z][^\W\d_]+))?|(?<!\w)([^\W\d_]{3,30}) here\b|(?<!\S)[-–—~] ?([^\W\d_]{3,30})$"
+    r"([^\W\d_]{2,30})(?: ([^\W\d_a-z][^\W\d_]+))?"
+    r"|(?<!\w)((?:(?!Hi |Hey |Hello )[A-Z][a-z]{1,30} (?=[A-Z]))?[^\W\d_]{3,30}) here\b"
+    r"|(?<!\S)[-–—~] ?([^\W\d_]{3,30})$"
 )
 HANDLE = r"(?<![0-9A-Za-z])@(?P<handle>[^\W\d][\w.-]{0,63}(?<![.-])(?::[\w-]+(?:\.[\w-]+)+|\#\d{4})?)"
 _HANDLE = re.compile(HANDLE)

@@ -80,6 +80,8 @@ def _element(fields: Fields, parts: Fields) -> None:
     fields["quote"] = (reply["quote"] or "", reply["author"]) if reply else ("", "")
     if fields["kind"] == "system" and (sent := _ELEMENT_FILE.fullmatch(fields["text"])):
         fields.update(author=sent[1], text=f"[{sent[2]}]", kind="message")
+    elif fields["kind"] == "system" and (acted := re.fullmatch(r"\* (\S+) (.*)", fields["text"], re.S)):
+        fields.update(author=acted[1], text=acted[2], kind="action")
 
 
 _SIGNAL_QUOTE = re.compile(r"\A\n++((?:>.*+(?:\n++|\Z))++)")

@@ -85,6 +85,7 @@ def said(author, text, kind="message"):
         (said("*", "Messages and calls are end-to-end encrypted. Tap to learn more.", "system"), *["Tap Messages"] * 2),
         (said("*", "Disappearing messages were changed", "system"), *["Disappearing ink"] * 2),
         (said("ana", "ana has quit (someone added kubectl)", "system"), *["kubectl"] * 2),
+        (said("jkowal", "Hi all, Janek Kowal here"), "ask Janek", "ask person1"),
         (said("xxdanak92", "hi, I'm Dana Kowal"), "dana, or Kowal?", "person1, or person1?"),
         (said("newbie_ubuntu", "I'm new, and Ubuntu is hard"), *["a new one"] * 2),
         (said("ana", "<attached: 00000012-Hollis Brackwater.vcf>"), "ring Hollis", "ring person2"),

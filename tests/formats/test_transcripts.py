@@ -56,6 +56,12 @@ def test_a_result_may_replace_an_earlier_one_in_the_exports_folder_but_not_the_e
         check_output(reader.save((CASES / "signal-export.md").read_bytes(), "chat.md"), reader.folder)
 
 
+def test_elements_actions_and_pictures_are_speech(reader):
+    log = "".join(f"3/14/2024, 9:05:00 PM - {line}\n" for line in ("Bo: hi", "* Ana waves", "Ana sent an image."))
+    found = [(m.author, m.kind, m.text) for m in reader.messages(log)[1:]]
+    assert found == [("Ana", "action", "waves"), ("Ana", "message", "[image]")]
+
+
 def test_qq_has_a_channel_for_each_chat(reader):
     first = (CASES / "qq.txt").read_text(encoding="utf-8")
     records = reader.records(first + first.partition("\n")[2].replace("胶片摄影小组", "书法"))
