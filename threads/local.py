@@ -67,6 +67,13 @@ class LocalChannel:
         message: StoredMessage = _parse(self._file.readline())
         return message
 
+    def message(self, message_id: str) -> StoredMessage | None:
+        return self.read(self._seqs[message_id]) if message_id in self._seqs else None
+
+    @property
+    def size(self) -> int:
+        return len(self._offsets)
+
     def __iter__(self) -> Iterator[StoredMessage]:
         return map(self.read, self._offsets)
 
