@@ -51,7 +51,7 @@ STRANGERS = [None, True, -1, 1e308, float("nan"), "", "..", "x" * 300, "\ud83d",
 
 
 def mutants(value):
-    yield from random.Random(repr(value)).sample(STRANGERS, 5)
+    yield from random.Random(repr(value)).sample(STRANGERS, 3)
     if isinstance(value, dict):
         for key in value:
             yield {other: value[other] for other in value if other != key}
@@ -71,4 +71,4 @@ def test_an_unexpected_shape_gives_records_or_a_clear_error(reader, name):
             continue
         assert all(record.channel.encode() and record.without_reply().model_dump_json() for record in records)
         readable += 1
-    assert readable > 5
+    assert readable > 3

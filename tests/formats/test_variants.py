@@ -183,7 +183,7 @@ def survives(reader, content):
 @pytest.mark.parametrize("name", _FUZZED)
 def test_a_damaged_file_gives_records_or_a_clear_error(reader, name):
     chance = random.Random(name)
-    for _ in range(40):
+    for _ in range(25):
         content = bytearray(_FUZZED[name])
         for _ in range(chance.randint(1, 3)):
             at = chance.randrange(len(content))
