@@ -1,5 +1,6 @@
 """The `unbraid` command. Each subcommand's module is imported only when it is named, and imports torch only to run."""
 
+import os
 import sys
 from importlib import import_module
 from importlib.metadata import version
@@ -13,6 +14,7 @@ from ..schema.errors import UnbraidError, explain
 COMMANDS = (
     "serve",
     "worker",
+    "gpu",
     "split",
     "digest",
     "questions",
@@ -62,6 +64,8 @@ def _one_line(error: Exception) -> str:
 
 def main() -> None:
     arguments = sys.argv[1:] or ["--help"]
+    # On a GPU, torch would compile some operations as it meets them, and so need a C compiler.
+    os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")
     if sys.platform == "win32":
         # Output that goes to a file or a pipe would be in a code page, which lacks most of chat's characters.
         for stream in (sys.stdout, sys.stderr):

@@ -24,6 +24,11 @@ validate_stored: Callable[[object], StoredMessage] = TypeAdapter(StoredMessage).
 _load_shipped = lru_cache(maxsize=4)(Engine.load)
 
 
+def load_engine(model: str | Path, device: str, many_channels: bool) -> Engine:
+    """Those who name the same shipped model share its weights."""
+    return (_load_shipped if model in shipped() else Engine.load)(model, device, many_channels=many_channels)
+
+
 class Disentangler:
     """Gives the parents that the service would. It keeps the model's bounded state, and each id's thread.
 
@@ -38,8 +43,7 @@ class Disentangler:
 
     @classmethod
     def load(cls, model: str | Path = "default", device: str = "auto", channel: str = "default") -> "Disentangler":
-        """Channels that name the same shipped model share its weights."""
-        return cls((_load_shipped if model in shipped() else Engine.load)(model, device), channel)
+        return cls(load_engine(model, device, many_channels=False), channel)
 
     def add(self, author: str, text: str, **fields: Any) -> StoredMessage:
         """Takes the fields of a posted message: `id`, `timestamp`, `reply_to` and the rest."""

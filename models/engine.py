@@ -64,7 +64,8 @@ class Engine:
         self.lock = threading.RLock()
 
     @classmethod
-    def load(cls, model: str | Path = "default", device: str = "auto") -> "Engine":
+    def load(cls, model: str | Path = "default", device: str = "auto", *, many_channels: bool = True) -> "Engine":
+        """Without `many_channels` or an encoder, a GPU has nothing to gain, and `auto` does not try one."""
         config, weights = checkpoint.read(locate(model))
         if config.network.get("bidirectional"):
             raise CheckpointError(
@@ -77,7 +78,7 @@ class Engine:
                 engine.decide([Job(engine.restore({}), [Message(id="1", author="a", text="a")], Links())])
         except FloatingPointError as error:
             raise CheckpointError(f"{model} is damaged: {error}") from None
-        engine.use_device(device)
+        engine.use_device(device if device != "auto" or many_channels or engine.encoder else "cpu")
         return engine
 
     def use_device(self, device: str) -> None:

@@ -1,6 +1,6 @@
 """What the platform has already said about a message's place: `reply_to`, `in_thread` and system lines."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -20,7 +20,7 @@ def head_of(message: AnyMessage, anchors: Mapping[str, str]) -> str:
     return anchors.get(key, key)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, frozen=True)
 class Placement:
     """With no `thread_id` the model is free. Otherwise `parent_id` is final if `fixed`, and else the last resort."""
 
@@ -28,7 +28,10 @@ class Placement:
     parent_id: str | None = None
     fixed: bool = False
     source: str = "model"
-    warnings: list[Notice] = field(default_factory=list)
+    warnings: Sequence[Notice] = ()
+
+
+_UNPLACED = Placement()
 
 
 @dataclass(slots=True)
@@ -52,6 +55,8 @@ class Links:
             return Placement(thread_id or message_id, thread_id and parent_id, True, "reply")
         if message.kind == "system":
             return Placement(message_id, None, True, "rule")
+        if not (message.reply_to or message.in_thread or message.new_thread or message_id in self.anchors):
+            return _UNPLACED
         warnings = []
         reply_thread = self.threads.get(message.reply_to) if message.reply_to else None
         if message.reply_to and reply_thread is None:

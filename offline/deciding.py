@@ -23,7 +23,7 @@ from ..models.interface import Job
 from ..models.links import NO_LINKS, Links
 from ..schema import StoredMessage, UnbraidError
 
-_FEWEST, _MOST, _IN_MEMORY = 16, 256, 16_384
+_FEWEST, _MOST, _IN_MEMORY = 16, 1024, 16_384
 """The messages of one chat that are decided together, and about how many of all chats are held at once."""
 _WORTH_A_PROCESS, _PROCESSES = 1000, 6
 """The messages that repay starting one. More processes than the second would outrun the one that writes."""

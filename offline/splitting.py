@@ -25,6 +25,8 @@ from ..schema import Message, Notice, Period, StoredMessage, UnbraidError, When
 from .frames import Frame, is_frame
 from .scorecard import Scorecard
 
+_FEW_CHANNELS = 16
+
 
 class _DataFrame(Protocol):
     @property
@@ -149,11 +151,11 @@ def untangle(
     """In the archive's order. With a `scorecard`, native links are hidden from the model, and scored there."""
     if not archive.chats:
         return iter(())
-    from ..models import Disentangler
+    from ..models.disentangler import load_engine
     from .deciding import Deciding
 
     total, progress = len(archive.order), (bars or Bars(shown=False)).start
-    deciding = Deciding(Disentangler.load(model, device).engine, archive, scorecard is not None)
+    deciding = Deciding(load_engine(model, device, len(archive.chats) > _FEW_CHANNELS), archive, scorecard is not None)
     messages = deciding.messages(progress("Untangling", total))
     if anonymizer:
         anonymizer.learn(archive.messages(), archive.aliases, (chat.name for chat in archive.chats))

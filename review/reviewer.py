@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from ..models.links import head_of
 from ..schema import StoredMessage, UnbraidError
 
 if TYPE_CHECKING:
@@ -232,10 +233,8 @@ class _ReviewedChannel:
         """A native thread stays whole when a review parts its head from the parent that the model gave a member."""
         if message.source != "reply":
             return None
-        key = message.in_thread or message.id
-        head = self._heads.get(key, key)
-        if head in self._threads:
+        if (head := head_of(message, self._heads)) in self._threads:
             return head
         if message.in_thread:
-            self._heads[key] = message.id
+            self._heads[message.in_thread] = message.id
         return None

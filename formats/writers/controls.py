@@ -21,4 +21,6 @@ def one_line(text: str) -> str:
 
 def escaped(json_text: str) -> str:
     """The same JSON, with its control characters as escapes."""
+    if json_text.isascii() and "\x7f" not in json_text:  # JSON has escaped the rest
+        return json_text
     return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", json_text)

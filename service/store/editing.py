@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from itertools import pairwise
 from typing import Any
 
+from ...models.links import head_of
 from ...schema import MarkChange, StoredMessage
 from ...threads.questions.marks import mark_of, marked, unmarked, without_review_title
 from . import scripts
@@ -276,8 +277,7 @@ def _replies(moved: StoredMessage, thread: list[StoredMessage], anchors: dict[st
     """Moved copies of all that hang from it: by their parents, or by a native thread that it or a reply heads."""
     found = {moved.id: moved}
     for each in thread:
-        key = each.in_thread or each.id
-        head = anchors.get(key, key) if each.source != "correction" else None
+        head = head_of(each, anchors) if each.source != "correction" else None
         parent_id = each.parent_id if each.parent_id in found else head
         if each.seq > moved.seq and parent_id in found:
             found[each.id] = each.model_copy(update={"parent_id": parent_id, "thread_id": moved.thread_id})

@@ -2,7 +2,6 @@
 
 import pytest
 
-from unbraid.models import Disentangler
 from unbraid.models.interface import Decision
 
 
@@ -37,5 +36,5 @@ class ByName:
 @pytest.fixture
 def by_name(monkeypatch):
     model = ByName()
-    monkeypatch.setattr(Disentangler, "load", lambda *_: Disentangler(model))
+    monkeypatch.setattr("unbraid.models.disentangler.load_engine", lambda *_, **__: model)
     return model

@@ -1,8 +1,10 @@
-"""Floors for the shipped `default` on dev, a little under its figures, so that a change in a feature is noticed."""
+"""Floors for the shipped models on dev, a little under their figures, so that a change in a feature is noticed."""
 
 import pytest
 
+from unbraid.models import Engine
 from unbraid.training.data.corpora import CORPORA, load
+from unbraid.training.data.logs import excerpt
 from unbraid.training.evaluation.calibration import expected_error, outcomes, reliability
 from unbraid.training.evaluation.predict import predict
 from unbraid.training.evaluation.report import Scored, effect_of_renaming
@@ -44,3 +46,10 @@ def test_confidence_means_what_it_says(dev, predictions, corpus):
 def test_other_nicks_change_few_parents(engine, dev, predictions):
     effect = effect_of_renaming(Scored(dev[:4], predictions[:4]), predict(engine, rename(dev[:4], 0)))
     assert effect["changed"] < 8
+
+
+def test_accurate_is_accurate_on_modern_rooms(dev):
+    """On 900 lines, as its encoder is slow on a CPU. Without the encoder, it is some seven points lower."""
+    pytest.importorskip("transformers", reason="needs the accurate extra")
+    logs = [excerpt(log, range(300)) for log in dev if log.corpus == "modern"][::5]
+    assert by_corpus(logs, predict(Engine.load("accurate", "cpu"), logs))["modern"].link.f1 > 84

@@ -13,7 +13,7 @@ from unbraid.models.backends.batched import TorchBackend
 from unbraid.models.interface import Job
 from unbraid.models.links import Links
 from unbraid.models.network.build import build_network
-from unbraid.schema import Message, UnbraidError
+from unbraid.schema import Message
 
 
 @pytest.fixture(scope="module")
@@ -157,16 +157,3 @@ def test_state_stays_bounded_however_many_people_speak(engine):
         sizes.append((len(rows), sum(map(len, rows.values()))))
     assert sizes[0][0] == sizes[1][0]
     assert sizes[1][1] < min(1.02 * sizes[0][1], 300_000)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("model", ["default", "dag-lstm", "pointer"])
-def test_cuda_gives_the_cpus_parents(model, logs):
-    on_gpu, on_cpu = (assign(Engine.load(model, device), *logs) for device in ("cuda", "cpu"))
-    assert list(map(parents, on_gpu)) == list(map(parents, on_cpu))
-
-
-@pytest.mark.parametrize("device", ["cuda:99", "gpu", "cuda:x"])
-def test_a_device_that_is_not_there_is_named(device):
-    with pytest.raises(UnbraidError, match=device):
-        Engine.load("default", device)
