@@ -46,7 +46,10 @@ def reviewed(stretches: Sequence[Path], model: str) -> list[bytes]:
 
 
 def measure(name: str, lines: Sequence[bytes], judges: Sequence[Path], options: argparse.Namespace) -> None:
-    old, logs = Engine.load(options.model, "cpu"), list(map(modern.labelled_stretch, judges))
+    old, logs = (
+        Engine.load(options.model, "cpu"),
+        [modern.log_of(path.name, "modern", modern.read_rows(path)) for path in judges],
+    )
 
     def report(engine: Engine, which: str, advice: str) -> None:
         scores = score(logs, [each.parents for each in predict(engine, logs)])

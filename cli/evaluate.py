@@ -29,11 +29,15 @@ def _share(text: str) -> float:
 
 
 def evaluate(
-    data: Annotated[Path, Option(help="The corpus's data/ folder, or a folder that holds irc/, gitter/ and modern/.")],
+    data: Annotated[Path, Option(help="The corpus's data/ folder, or a folder that holds irc/ and the others.")],
     split: Annotated[str, Option(help="train, dev or test.")] = "dev",
     corpus: Annotated[
         list[str] | None,
-        Option(help="ubuntu, channel-two, new-domains, gitter, modern or all. May be repeated.", show_default="ubuntu"),
+        Option(
+            help="ubuntu, channel-two, new-domains, gitter, modern, discord or all, and may be repeated;"
+            " or requests, which scores questions and answers.",
+            show_default="ubuntu",
+        ),
     ] = None,
     model: Annotated[str | None, Option(help="A model's name, or a checkpoint's folder.")] = None,
     links: Annotated[str | None, Option(help="Links or thread labels: a file, a folder or a quoted pattern.")] = None,
@@ -63,6 +67,12 @@ def evaluate(
         if path and not path.parent.is_dir():
             raise UnbraidError(f"cannot write {path}: there is no folder {path.parent}")
 
+    if corpus == ["requests"]:
+        if model is None or against or write_links or plot or reveal is not None or rename:
+            raise UnbraidError("--corpus requests takes --model, and no flag that is about links")
+        _evaluate_questions(data, split, model, device, as_json)
+        return
+
     from ..review.reviewer import load_reviewer
     from ..training.evaluation import calibration, link_files, reliability_plot, report_text
     from ..training.evaluation.run import Evaluation, Files, model_or_files, run_model
@@ -85,16 +95,35 @@ def evaluate(
         plot.write_text(reliability_plot.plot(bins, f"{system.name}, {split} logs"), encoding="utf-8")
 
 
+def _evaluate_questions(data: Path, split: str, model: str, device: str, as_json: bool) -> None:
+    from ..models import Engine
+    from ..threads.questions.model import QuestionModel
+    from ..training.evaluation.predict import threaded
+    from ..training.evaluation.report import rates
+    from ..training.questions.labels import load_requests
+    from ..training.questions.scores import by_corpus, table
+
+    logs = [log for name in ("modern", "discord") for log in load_requests(data, split, name)]
+    engine, judge = Engine.load(model, device), QuestionModel.load(model)
+    scores = by_corpus(logs, list(map(judge.judge, threaded(engine, [each.log for each in logs]))))
+    source = f"{judge.name} on the threads of {engine.label}"
+    if as_json:
+        corpora = {name: {key: rates(counts) for key, counts in own.items()} for name, own in scores.items()}
+        print(json.dumps({"source": source, "split": split, "corpora": corpora}, indent=2))
+    else:
+        print(f"{source}, requests {split}", "", *table(scores), sep="\n")
+
+
 def _logs(data: Path, split: str, named: list[str]) -> list["Log"]:
     """A corpus that is asked for by name must have the split."""
     from ..training.data.corpora import CORPORA, folder_of, has, load
 
     chosen = dict.fromkeys(name for each in named for name in each.split(","))
     if "all" in chosen:
-        if has("modern", split) and not folder_of(data, "modern").is_dir():
-            say(f"warning: {data} holds no modern/, so that corpus is left out")
-            return load(data, split, [name for name in CORPORA if name != "modern"])
-        return load(data, split, CORPORA)
+        absent = [name for name in ("modern", "discord") if has(name, split) and not folder_of(data, name).is_dir()]
+        for name in absent:
+            say(f"warning: {data} holds no {name}/, so that corpus is left out")
+        return load(data, split, [name for name in CORPORA if name not in absent])
     return [log for name in chosen for log in load(data, split, [name])]
 
 

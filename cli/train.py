@@ -1,6 +1,7 @@
 """`unbraid train`."""
 
 import shlex
+from collections import deque
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +10,8 @@ from typer import Argument, Option
 from ..formats import ReadOptions, read
 from ..models.catalog import locate
 from ..schema import UnbraidError
-from ..training.fitting.recipe import Recipe, load_recipe, names
+from ..training.fitting.recipe import Recipe, load_question_recipe, load_recipe, names
+from .progress import ConsoleProgress
 from .reading import ColumnFlag, DateOrderFlag, EncodingFlag, read_options, warn
 
 if TYPE_CHECKING:
@@ -44,7 +46,8 @@ def train(
         raise UnbraidError(f"-o {out} would overwrite the model that --from names; give another folder")
     if out.exists() and not out.is_dir():
         raise UnbraidError(f"-o {out} is a file; give a folder")
-    chosen = load_recipe(recipe or "fine-tune", settings or ())
+    questions = load_question_recipe(recipe, settings or ()) if recipe and not start else None
+    chosen = questions or load_recipe(recipe or "fine-tune", settings or ())
     # The card is shared with the checkpoint, so it names no folder of this machine.
     words = ["unbraid", "train", *[Path(recipe or "").name] * bool(recipe), "--data", "DATA", "-o", "OUT"]
     words += ["--from", Path(start).name] if start else ["--glove", glove.name] if glove else []
@@ -54,7 +57,11 @@ def train(
     from ..training.data.cache import Cache
 
     device, kept = prepare_to_train(device), Cache(cache or out / "cache")
-    if start:
+    if not isinstance(chosen, Recipe):
+        from ..training.questions.train import train_questions
+
+        lines = train_questions(chosen, data, out, seed, kept, ConsoleProgress(), command)
+    elif start:
         options = read_options(channel, column, date_order, encoding)
         lines = _fine_tune(start, chosen, data, options, out, seed, kept, device, command)
     else:
@@ -70,7 +77,6 @@ def _train(
     from ..training.data.training_data import TrainingData
     from ..training.fitting.card import describe_trained
     from ..training.fitting.train import train
-    from .progress import ConsoleProgress
 
     prepared = TrainingData(recipe, data, glove, cache, device, ConsoleProgress())
     engine, _ = train(prepared, out, seed)
@@ -89,16 +95,36 @@ def _fine_tune(
     command: str,
 ) -> list[str]:
     from ..models import Engine
+    from ..threads.questions.model import QuestionModel
     from ..training.fitting.card import write_card
-    from ..training.fitting.fine_tuning import fine_tune
-    from .progress import ConsoleProgress
+    from ..training.fitting.fine_tuning import MOST_MESSAGES, TooFewLabels, fine_tune
+    from ..training.questions.fine_tuning import FEWEST_MARKS, fine_tune_questions
+    from ..training.questions.train import save_beside
 
-    old = Engine.load(start, device)
-    records = read(data, options, warn)
-    new, comparison, sources = fine_tune(old, records, recipe.fitting, out, seed, cache, ConsoleProgress())
-    sources.insert(0, f"All that {old.label} was trained on: see its card.")
-    doubt = comparison.doubt()
-    verdict = f"Not recommended: {doubt}." if doubt else f"It beat {old.name} there."
-    scores = [f"- {line}" for line in (*comparison.summary().splitlines(), verdict)]
-    write_card(out, new, f"{old.name}, fine-tuned.", sources, command, scores)
-    return [comparison.summary(), comparison.advice(start, str(out))]
+    old, questions, progress = Engine.load(start, device), QuestionModel.load(start), ConsoleProgress()
+    records = list(deque((each for each in read(data, options, warn) if each.message.kind != "system"), MOST_MESSAGES))
+    marks, inherited = (
+        sum(bool(each.message.marks) for each in records),
+        f"All that {old.label} was trained on: see its card.",
+    )
+    try:
+        new, comparison, sources = fine_tune(old, records, recipe.fitting, out, seed, cache, progress)
+    except TooFewLabels as error:
+        if marks < FEWEST_MARKS:
+            raise UnbraidError(f"{error}; or else {FEWEST_MARKS} marks on questions, and it has {marks}") from None
+        threads, lines = start, [f"The threading model is unchanged: {error}."]
+    else:
+        doubt = comparison.doubt()
+        verdict = f"Not recommended: {doubt}." if doubt else f"It beat {old.name} there."
+        scores = [f"- {line}" for line in (*comparison.summary().splitlines(), verdict)]
+        write_card(out, new, f"{old.name}, fine-tuned.", [inherited, *sources], command, scores)
+        threads, lines = str(out), [comparison.summary(), comparison.advice(start, str(out))]
+    tuned, verdict = None, f"The question model is unchanged: it needs {FEWEST_MARKS} marks, and the chat has {marks}."
+    if marks >= FEWEST_MARKS:
+        tuned, verdict = fine_tune_questions(questions, old, records, seed, progress)
+    sources = [
+        f"All that {questions.name} was trained on: see its card.",
+        *[f"{marks:,} marks of its user's."] * bool(tuned),
+    ]
+    save_beside(threads, out, tuned or questions, sources, command, [verdict])
+    return [*lines, verdict]

@@ -7,6 +7,7 @@ from ..schema import UnbraidError
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
 CARD = "README.md"
+QUESTIONS = "questions.safetensors"
 
 _SHIPPED = Path(__file__).parent.parent / "checkpoints"
 HINDSIGHT = _SHIPPED / "hindsight"
@@ -30,3 +31,9 @@ def locate(model: str | Path) -> Path:
         if not (folder / name).is_file():
             raise CheckpointError(f"{folder} is not a checkpoint: it has no {name}")
     return folder
+
+
+def question_weights(model: str | Path) -> Path:
+    """A checkpoint need not have a question model of its own."""
+    own = locate(model) / QUESTIONS
+    return own if own.is_file() else _SHIPPED / "questions" / QUESTIONS

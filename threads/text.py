@@ -1,12 +1,13 @@
-"""What a message's words tell by themselves: a greeting, thanks, and the title that they would make."""
+"""What a message's words tell by themselves: a greeting, and the title that they would make."""
 
 import re
+from collections.abc import Sequence
 
 from ..schema import StoredMessage
 
 _READ = 2000
 """How many of a text's first characters are read."""
-_TITLE_LENGTH = 80
+TITLE_LENGTH = 80
 
 _CROWD = (
     r"(?:all|every ?(?:one|body)|there|guys|folks|people|ppl|team|friends|y'?all|again|room|channel"
@@ -25,20 +26,6 @@ _SMALL_TALK = (
 )
 # The possessive `++` and `*+` keep a long run of greetings from taking exponential time.
 _GREETING = re.compile(rf"\W*+(?:(?:{_HELLO}|{_SMALL_TALK})\b(?:[ ,]+{_CROWD}\b)?[^\w@<\[`\"'(¿/#$]*+)++", re.I)
-_THANKS = re.compile(
-    r"\b(?:thanks?(?! to\b)|thx|thanx|tnx|ty(?:vm|sm)?|cheers|(?:that|it|this) (?:worked|did it|did the trick|fixed it)"
-    r"|works now|obrigad[oa]|valeu|vlw|gracias|merci|danke|grazie|dzięk\w+|díky|hvala|bedankt|teşekkür\w*|terima kasih"
-    r"|спасибо|спс|благодарю|дякую|помогло|заработало|شكرا)\b|谢谢|謝謝|感谢|ありがと|감사|고마워|🙏",
-    re.I,
-)
-_THANKS_TOO_SOON = re.compile(r"in advance|anyway|\b(?:but|still|mas|pero|но|заранее)\b|\?", re.I)
-
-_SETTLED = re.compile(
-    r"(?<!не )(?<!não )(?<!nao )\b(?:never ?mind|nvm|(?:i|i've|got it) (?:figured it|solved|fixed it|found (?:it|the))"
-    r"|(?:works|working|fixed|solved) now|^(?:solved|fixed|found it|figured it out)|resolvi|consegui|resuelto"
-    r"|разобрал(?:ся|ась)|наш[её]л решение|вопрос снят|решено)\b|解決しました|已解决",
-    re.I,
-)
 
 _FILLER = re.compile(
     r"(?:(?:please|pl[sz]|guys|hel+p|i|i'm|am|need|some|can|could|is|are|you|me|us|out|with|any ?(?:one|body|1)|it|to"
@@ -49,6 +36,11 @@ _FILLER = re.compile(
 )
 
 _MENTIONS = re.compile(r"(?:(?:<@[!&]?\w+>|@[\w./-]+)[\s,:;]*)+")
+_SUBJECT = (
+    r"(?:and|or|'s|says|said|told|wrote|means|meant|mentioned|suggested|knows|gives|throws|fails|works|seems"
+    r"|(?:is|was|has|does|did|can|will)(?:n'?t|'t)?(?! (?:it|there|this|that|the|my|your?|i|we|any|some|u\b)))\b"
+)
+_ADDRESS = re.compile(rf"(?:<@[!&]?\w+>|@[\w.-]++)(?:\s*[,:;][\s,:;]*|$|\s++(?!{_SUBJECT}))", re.I)
 _FILE = re.compile(
     r"!\[[^\]\n]{0,200}\]\([^)\s]*\)"
     r"|\[(?:file|image|photo|video|audio|voice|sticker|gif|attachment|media)\b[^\]\n]{0,200}\]"
@@ -69,18 +61,6 @@ def is_greeting(text: str) -> bool:
     return len(text) <= 100 and _GREETING.fullmatch(_spaced(text)) is not None
 
 
-def is_thanks(text: str) -> bool:
-    """Thanks for help that was given: not in advance, and with no "but"."""
-    start = text[:300]
-    return _THANKS.search(start) is not None and _THANKS_TOO_SOON.search(start) is None
-
-
-def is_settled(text: str) -> bool:
-    """The writer needs no more help: "never mind", "it works now"."""
-    start = text[:300]
-    return _SETTLED.search(start) is not None and _THANKS_TOO_SOON.search(start) is None
-
-
 def is_filler(words: str) -> bool:
     """They have no subject: "can anyone help?", "yes"."""
     return _FILLER.fullmatch(words) is not None
@@ -91,27 +71,32 @@ def is_bare(title: str) -> bool:
     return not _MENTIONS.sub("", _FILE.sub("", title)).strip(" \u200e")
 
 
-def own_words(text: str) -> str:
+def own_words(text: str, addressees: Sequence[str] = ()) -> str:
     """What the writer says, without opening greetings and mentions, quotations, blocks of code or files."""
     words = _spaced(text)
     if "](" in words:
         words = _MARKDOWN_LINK.sub(r"\1", _FILE.sub(" ", words))
     for pattern in (_CODE, _QUOTE, _FILE, _DECORATION):
         words = pattern.sub(" ", words)
-    return without_opening(words)
+    return without_opening(words, addressees)
 
 
 def without_links(text: str, instead: str = " ") -> str:
     return _LINK.sub(instead, text)
 
 
+def with_hosts(text: str) -> str:
+    """Each link is cut to its host."""
+    return _LINK.sub(r"\1", text)
+
+
 def telling_title(message: StoredMessage) -> str | None:
     """`None` for a greeting, "can anyone help?", a bare mention, a file, a link or a number."""
-    words = own_words(message.text)
+    words = own_words(message.text, message.addressees)
     rest = _MENTIONS.sub(" ", without_links(words))
     for name in (*message.addressees, *message.mentions[:10]):
         rest = rest.replace(name, " ")
-    return title_of(_LINK.sub(r"\1", words)) if _LETTERS.search(rest) and not is_filler(rest) else None
+    return title_of(with_hosts(words)) if _LETTERS.search(rest) and not is_filler(rest) else None
 
 
 def fallback_title(message: StoredMessage) -> str:
@@ -135,7 +120,7 @@ def excerpt(text: str, length: int) -> str:
     return title_of(words or text, length)
 
 
-def title_of(text: str, length: int = _TITLE_LENGTH) -> str:
+def title_of(text: str, length: int = TITLE_LENGTH) -> str:
     """The start of the text on one line, cut between words where it can be."""
     title = " ".join(text.lstrip()[:_READ].split())
     if len(title) <= length:
@@ -144,10 +129,13 @@ def title_of(text: str, length: int = _TITLE_LENGTH) -> str:
     return title[: cut if cut > 0 else length - 1] + "…"
 
 
-def without_opening(text: str) -> str:
-    """Without the greetings and mentions that it starts with."""
+def without_opening(text: str, addressees: Sequence[str] = ()) -> str:
+    """Without the greetings and addresses that it starts with. A name that is the sentence's subject stays."""
     words = text.strip()
-    while opening := _MENTIONS.match(words) or _GREETING.match(words):
+    for name in addressees[:2]:
+        if words.startswith((f"{name}:", f"{name},")):
+            words = words[len(name) + 1 :].lstrip()
+    while opening := _ADDRESS.match(words) or _GREETING.match(words):
         words = words[opening.end() :]
     return words
 

@@ -5,8 +5,9 @@ import os
 import sys
 
 from unbraid.schema import Assignment, UnbraidError
+from unbraid.threads.questions.features import NEAR
 from unbraid.threads.questions.judgement import Judgement
-from unbraid.threads.questions.model import NEAR, REACH
+from unbraid.threads.questions.model import REACH
 
 POISON = "\N{SKULL AND CROSSBONES}"
 """A text that holds this breaks the model."""

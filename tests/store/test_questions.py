@@ -12,7 +12,8 @@ from unbraid.service.store.errors import InvalidError
 from unbraid.service.store.importing import ImportStore
 from unbraid.threads.digest import make_digest
 from unbraid.threads.local import LocalChannel
-from unbraid.threads.questions.model import NEAR, REACH
+from unbraid.threads.questions.features import NEAR
+from unbraid.threads.questions.model import REACH
 
 ASKED = line("ana", "how do I mount a disk?", "q")
 ANSWER = line("bo", "try udisks:", "a", reply_to="q")

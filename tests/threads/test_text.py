@@ -1,7 +1,7 @@
 import pytest
 
 from tests.threads.chatting import alone, chat
-from unbraid.threads.text import fallback_title, is_greeting, is_thanks, telling_title
+from unbraid.threads.text import fallback_title, is_greeting, telling_title
 
 
 def title(text, **fields):
@@ -28,6 +28,10 @@ def title(text, **fields):
         ("Hi all, @bo the build is red", "the build is red"),
         ("Всем привет! Как обновить базу?", "Как обновить базу?"),
         ("[image: a.png] why is this blue?", "why is this blue?"),
+        ("@bo, is the build red?", "is the build red?"),
+        ("@bo is on holiday, who signs this?", "@bo is on holiday, who signs this?"),
+        ("@bo's script fails", "@bo's script fails"),
+        ("@bo and I get a 403", "@bo and I get a 403"),
         ("数据库连不上", "数据库连不上"),
     ],
 )
@@ -46,8 +50,3 @@ def test_a_plea_or_a_roll_call_waits_for_a_better_title():
 def test_a_greeting_is_nothing_but_a_hello():
     assert all(map(is_greeting, ["Hi", "hey guys :)", "good morning, everyone!", "你好", "Boa noite, pessoal"]))
     assert not any(map(is_greeting, ["history is gone", "hi, it broke", ""]))
-
-
-def test_thanks_are_for_help_that_was_given():
-    assert all(map(is_thanks, ["thanks!", "that worked", "Спасибо", "valeu", "谢谢"]))
-    assert not any(map(is_thanks, ["thanks in advance", "thanks, but it still fails", "type it again"]))

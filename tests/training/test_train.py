@@ -16,7 +16,7 @@ from unbraid.training.data.variations import vary
 from unbraid.training.data.words import read_glove
 from unbraid.training.evaluation.predict import predict
 from unbraid.training.fitting.loop import Fit
-from unbraid.training.fitting.recipe import Fitting, load_recipe, names
+from unbraid.training.fitting.recipe import Fitting, load_question_recipe, load_recipe, names
 
 RECIPE = """
 extends = "default"
@@ -105,7 +105,7 @@ def test_a_varied_log_keeps_its_labels_with_their_messages(small_corpus, seed):
 
 @pytest.mark.parametrize("name", names())
 def test_each_shipped_recipe_is_valid(name):
-    assert load_recipe(name).model.network["kind"]
+    assert load_question_recipe(name) or load_recipe(name).model.network["kind"]
 
 
 @pytest.mark.parametrize(

@@ -1,40 +1,178 @@
-"""Finds the questions in a stretch of one channel, and what became of each."""
+"""Finds the questions in a stretch of one channel, and what became of each. It needs no torch."""
 
-from collections.abc import Sequence
+import zlib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple, Self
 
+import numpy as np
+import safetensors.numpy
+
+from ...models.catalog import QUESTIONS, CheckpointError, question_weights
+from ...models.text.vectors import WordVectors
 from ...schema import Outcome, StoredMessage
-from ..text import telling_title, title_of
+from .features import AHEAD, BACK, Array, Stretch, tokens_of, words_of
 from .judgement import Judgement
-from .rules import questions_in
+from .network import HOPS, OUTCOMES, Network
+from .titles import sentences_of, title_from
 
-NEAR = 6
-"""A thread's judgements also depend on the messages within this many seqs of its own, whatever their thread."""
-REACH = 60
+_RUN = 3
+"""A request's other lines are within this many of its thread's messages."""
+REACH = AHEAD + HOPS * BACK + 4 * _RUN
 """A question's judgement depends on no message of its thread that is further than this many from it."""
+_UNLIKELY = 0.2
+
+
+class Thresholds(NamedTuple):
+    """The probabilities that must be passed. The last three are of that and of its being a request at all."""
+
+    request: float = 0.45
+    ignored: float = 0.3
+    solved: float = 0.3
+    answer: float = 0.5
+
+
+class Candidate(NamedTuple):
+    """What may be a question, before any threshold. Messages are named by their place in the stretch."""
+
+    line: int
+    lines: list[int]
+    probability: float
+    outcomes: dict[Outcome, float]
+    answers: list[tuple[float, int]]
+    """The likeliest first."""
+    replies: list[int]
+    confirmations: list[tuple[float, int]]
 
 
 class QuestionModel:
-    name = "rules"
-    """Changes whenever the judgements may."""
+    """Several networks, whose logits are averaged."""
+
+    def __init__(self, members: Sequence[Mapping[str, Array]], thresholds: Thresholds) -> None:
+        self.networks, self.thresholds = list(map(Network, members)), thresholds
+        self.name = f"questions@{zlib.crc32(self.to_bytes()):08x}"
+        """Changes whenever the judgements may."""
 
     @classmethod
-    def load(cls, checkpoint: str | Path = "default") -> "QuestionModel":
-        """The question model that goes with a threading checkpoint. It loads no torch."""
-        return cls()
+    def load(cls, checkpoint: str | Path = "default") -> Self:
+        """The checkpoint's own question model, or else the shipped one."""
+        path, members = question_weights(checkpoint), defaultdict[str, dict[str, Array]](dict)
+        try:
+            arrays = safetensors.numpy.load_file(path)
+            thresholds = Thresholds(*arrays.pop("thresholds").tolist())
+        except (safetensors.SafetensorError, KeyError, TypeError) as error:
+            raise CheckpointError(
+                f"{path} is not a question model ({error}); without {QUESTIONS}, the shipped one is used"
+            ) from None
+        for key, array in sorted(arrays.items()):
+            member, name = key.split(".", 1)
+            members[member][name] = array
+        return cls(list(members.values()), thresholds)
+
+    def to_bytes(self) -> bytes:
+        arrays = {f"{at}.{name}": each for at, own in enumerate(self.networks) for name, each in own.weights.items()}
+        return safetensors.numpy.save(arrays | {"thresholds": np.array(self.thresholds)})
 
     def judge(self, messages: Sequence[StoredMessage]) -> list[Judgement]:
         """In order. `messages` are assigned ones of one channel, in order, and may have gaps."""
-        threads: dict[str, list[StoredMessage]] = {}
-        for message in messages:
-            threads.setdefault(str(message.thread_id), []).append(message)
+        found = [each for each in self.candidates(messages) if is_question(each, self.thresholds)]
+        return [
+            decide(each, messages, self.thresholds, title)
+            for each, title in zip(found, self._titles(found, messages), strict=True)
+        ]
+
+    def candidates(self, messages: Sequence[StoredMessage]) -> list[Candidate]:
+        if not messages:
+            return []
+        stretch, networks = Stretch(messages), self.networks
+        alone, roles = zip(*(each.read(stretch.words, stretch.facts) for each in networks), strict=True)
+        states, logits = zip(
+            *(each.find(own, *stretch.neighbours) for each, own in zip(networks, alone, strict=True)), strict=True
+        )
+        # Which of a run of lines says it best is a toss-up, so the likeliest of them stands for all.
+        fullest, part = np.pad(_probability(logits) * stretch.said[:-1, None], [(0, 1), (0, 0)]).T
+        runs = stretch.in_thread[:, BACK - _RUN : BACK + _RUN + 1]
+        runs = np.where(stretch.person[runs] == stretch.person[:-1, None], runs, stretch.none)
+        likelihood = (np.minimum(fullest[runs].sum(axis=1), 1) + part[:-1]) / 2
+        questions = np.flatnonzero((fullest[runs].argmax(axis=1) == _RUN) & (likelihood > _UNLIKELY))
+        if not len(questions):
+            return []
+
+        followers = stretch.followers(questions)
+        inputs = zip(networks, alone, states, strict=True)
+        outcomes, answers = zip(*(each.follow(*own, questions, *followers) for each, *own in inputs), strict=True)
+        odds = np.exp(np.mean(outcomes, axis=0))
+        shares, answering = (odds / odds.sum(axis=1, keepdims=True)).tolist(), _probability(answers).tolist()
+        confirming, person = _probability(roles)[:, 2].tolist(), stretch.person.tolist()
+        engaged = stretch.engages(questions[:, None], followers[0]).tolist()
         found = []
-        for key, members in threads.items():
-            for asked, is_open in questions_in(members):
-                later = [each for each in members if each.seq > asked.seq and each.is_speech and not each.bot]
-                replies = [] if is_open else [each for each in later if each.person != asked.person]
-                answers = tuple(each.id for each in replies if "?" not in each.text and len(each.text) > 12)[:1]
-                outcome: Outcome = "ignored" if is_open else "answered" if answers else "replied"
-                title, reply = telling_title(asked) or title_of(asked.text), replies[0].id if replies else None
-                found.append((asked.seq, Judgement(asked.id, key, outcome, title, (asked.id,), answers, None, reply)))
-        return [judgement for _, judgement in sorted(found, key=lambda pair: pair[0])]
+        for row, (line, later) in enumerate(zip(questions.tolist(), followers[0].tolist(), strict=True)):
+            later = [each for each in later if each != stretch.none]
+            found.append(
+                Candidate(
+                    line,
+                    [each for each in runs[line].tolist() if each == line or part[each] > 0.5],
+                    float(likelihood[line]),
+                    dict(zip(OUTCOMES, shares[row], strict=True)),
+                    sorted(zip(answering[row], later, strict=False), reverse=True)[:3],
+                    [each for each, engages in zip(later, engaged[row], strict=False) if engages],
+                    [(confirming[each], each) for each in later if person[each] == person[line]],
+                )
+            )
+        return found
+
+    def _titles(self, found: Sequence[Candidate], messages: Sequence[StoredMessage]) -> list[str]:
+        """The network says which of a request's sentences asks."""
+        sentences = [[each for line in own.lines for each in sentences_of(messages[line])] for own in found]
+        tokens = [tokens_of(each) for own in sentences for each in own]
+        if not tokens:
+            return [""] * len(found)
+        rarity, facts = WordVectors.load().rarity, Stretch.facts_of([each for own in sentences for each in own])
+        asking = _probability([self.networks[0].read(words_of(tokens), facts)[1]])[:, 0].tolist()
+        scored = iter(
+            zip(asking, ([rarity(token) for token in set(own) if token.isalpha()] for own in tokens), strict=True)
+        )
+        return [title_from([(each, *next(scored)) for each in own]) for own in sentences]
+
+
+def is_question(candidate: Candidate, thresholds: Thresholds) -> bool:
+    """One that nobody took up is harder to be sure of, and costs more to miss."""
+    ignored = candidate.probability * candidate.outcomes["ignored"]
+    return candidate.probability > thresholds.request or ignored > thresholds.ignored
+
+
+def decide(
+    candidate: Candidate, messages: Sequence[StoredMessage], thresholds: Thresholds, title: str = ""
+) -> Judgement:
+    shares = {name: candidate.probability * share for name, share in candidate.outcomes.items()}
+    answers = [line for share, line in candidate.answers if candidate.probability * share > thresholds.answer]
+    confirmations = [each for each in candidate.confirmations if not answers or each[1] >= answers[0]]
+    outcome: Outcome
+    if confirmations and shares["solved"] > thresholds.solved:
+        outcome = "solved"
+    elif answers:
+        outcome = "answered"
+    elif confirmations and shares["dropped"] == max(shares.values()):
+        outcome = "dropped"
+    elif shares["ignored"] > thresholds.ignored or not candidate.replies:
+        outcome = "ignored"
+    else:
+        outcome = "answered" if shares["answered"] + shares["solved"] > 2 * shares["replied"] else "replied"
+    asked = messages[candidate.line]
+    return Judgement(
+        asked.id,
+        str(asked.thread_id),
+        outcome,
+        title,
+        line_ids=tuple(messages[line].id for line in candidate.lines),
+        answer_ids=tuple(messages[line].id for line in answers),
+        confirmation_id=messages[max(confirmations)[1]].id
+        if outcome == "solved" and max(confirmations)[0] > _UNLIKELY
+        else None,
+        reply_id=messages[candidate.replies[0]].id if candidate.replies and outcome != "ignored" else None,
+    )
+
+
+def _probability(logits: Sequence[Array]) -> Array:
+    return (1 + np.tanh(np.mean(logits, axis=0) / 2)) / 2

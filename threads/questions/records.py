@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from ...schema import JudgedBy, Outcome, StoredMessage
 from ..text import fallback_title, telling_title
+from .features import NEAR
 from .judgement import Judgement
 from .marks import overrule
-from .model import NEAR, REACH
+from .model import REACH
 
 _MOST_ANSWER_LINES, _MOST_HELPERS = 5, 10
 _SAME_TURN = timedelta(minutes=3)

@@ -1,6 +1,6 @@
 """The labelled corpora, and which part of each trains, chooses and reports."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ...formats.readers.irc import parse_lines
@@ -22,13 +22,16 @@ _PARTS: dict[str, dict[str, tuple[str, ...]]] = {
         "test": ("docker", "ethereum", "nodejs"),
     },
     "modern": {"train": ("train/*",), "dev": ("dev/*",)},
+    "discord": {"train": ("train/*",), "dev": ("dev/*",)},
+    "modern-more": {"train": ("*[!k]",), "dev": ("*dask",)},
+    "made-up": {"train": ("*",)},
     "native-replies": {"train": ("unlabelled/telegram-*",)},
     "native-threads": {
         "train": ("unlabelled/slack-*[!m]", "unlabelled/zulip-*[!k]"),
         "dev": ("unlabelled/slack-*random", "unlabelled/zulip-*dask"),
     },
 }
-CORPORA = ("ubuntu", "channel-two", "new-domains", "gitter", "modern")
+CORPORA = ("ubuntu", "channel-two", "new-domains", "gitter", "modern", "discord")
 """Those with labels of their own. The others have only the platform's replies and threads."""
 _IRC_SOURCE = "clone https://github.com/jkkummerfeld/irc-disentanglement and give its data/ folder"
 _MODERN_SOURCE = "docs/evaluation.md says how to make it from the public archives"
@@ -44,10 +47,7 @@ def load(data: Path, split: str, corpora: Sequence[str] = ("ubuntu",)) -> list[L
         if corpus not in _PARTS:
             raise CorpusError(f'there is no corpus "{corpus}"; choose from {", ".join(_PARTS)}')
         for part in _PARTS[corpus].get(split, ()):
-            if corpus == "gitter":
-                logs.append(_room(data, part))
-            else:
-                logs += (_modern_logs if corpus.startswith(("modern", "native")) else _irc_logs)(data, corpus, part)
+            logs += _READERS.get(corpus, _modern_logs)(data, corpus, part)
     if not logs:
         raise CorpusError(f"{' and '.join(corpora) or 'an empty list of corpora'}: there is no {split} split")
     return logs
@@ -85,19 +85,33 @@ def folder_of(data: Path, name: str) -> Path:
 
 
 def _modern_logs(data: Path, corpus: str, pattern: str) -> list[Log]:
-    folder = folder_of(data, "modern")
+    folder = folder_of(data, "discord" if corpus == "discord" else "modern")
     if not (paths := sorted(folder.glob(pattern + modern.ENDING))):
         raise CorpusError(f"{folder} holds no {pattern}{modern.ENDING}; {_MODERN_SOURCE}")
-    if corpus == "modern":
-        return list(map(modern.labelled_stretch, paths))
+    if corpus in CORPORA:
+        return [modern.log_of(path.name.removesuffix(modern.ENDING), corpus, modern.read_rows(path)) for path in paths]
     logs = [log for path in paths for log in modern.native_stretches(path, corpus)]
     return list(map(hide_native_links, logs)) if corpus == "native-threads" else logs
 
 
-def _room(data: Path, name: str) -> Log:
+def _more_modern(data: Path, corpus: str, pattern: str) -> list[Log]:
+    if not (folder := folder_of(data, "modern") / "unlabelled").is_dir():
+        raise CorpusError(f"there is no folder {folder}; {_MODERN_SOURCE}")
+    return modern.more_stretches(folder, corpus, pattern)
+
+
+def _room(data: Path, corpus: str, name: str) -> list[Log]:
     path = folder_of(data, "gitter") / f"{name}.txt"
     messages, dialogs = parse_room(read_lines(path) if path.is_file() else [])
     if not messages:
         raise CorpusError(f"{path.parent} holds no Gitter room {path.name}; {_GITTER_SOURCE}")
     threads = threads_of(chains_of(dict(enumerate(dialogs))))
-    return Log(name, "gitter", messages, {}, threads, list(threads))
+    return [Log(name, corpus, messages, {}, threads, list(threads))]
+
+
+_READERS: dict[str, Callable[[Path, str, str], list[Log]]] = {
+    **dict.fromkeys(("ubuntu", "channel-two", "new-domains"), _irc_logs),
+    "gitter": _room,
+    "modern-more": _more_modern,
+    "made-up": lambda _, corpus, __: modern.made_up_rooms(corpus),
+}

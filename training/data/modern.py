@@ -2,6 +2,8 @@
 
 import gzip
 from collections.abc import Iterable
+from fnmatch import fnmatch
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ CONTEXT = 40
 """A stretch's first messages, which are not scored."""
 _STRETCH = 340
 ENDING = ".jsonl.gz"
+SHIPPED = Path(__file__).with_name("labels")
 
 
 def read_rows(path: Path) -> list[dict[str, Any]]:
@@ -26,8 +29,24 @@ def read_rows(path: Path) -> list[dict[str, Any]]:
         raise CorpusError(f"{path} is not gzipped JSON Lines: {error}") from None
 
 
-def labelled_stretch(path: Path) -> Log:
-    return _log(path.name.removesuffix(ENDING), "modern", read_rows(path))
+def more_stretches(unlabelled: Path, corpus: str, pattern: str) -> list[Log]:
+    """Stretches of the unlabelled rooms whose labels ship here, by line. Native threads are left out."""
+    logs, read = [], cache(read_rows)
+    for stretch in read_rows(SHIPPED / f"modern_more{ENDING}"):
+        if fnmatch(room := stretch["room"], pattern):
+            start, parents = stretch["start"], stretch["parents"]
+            rows = read(unlabelled / f"{room}{ENDING}")[start : start + len(parents)]
+            for row, parent in zip(rows, parents, strict=True):
+                row.pop("in_thread", None)
+                row |= {} if parent is None else {"label": rows[parent]["id"]}
+            logs.append(log_of(f"{room}-{start}", corpus, rows))
+    return logs
+
+
+def made_up_rooms(corpus: str) -> list[Log]:
+    """A language model wrote them, labels and all. They train, and nothing is scored on them."""
+    rooms = read_rows(SHIPPED / f"made_up{ENDING}")
+    return [log_of(room["room"], corpus, room["messages"], context=0) for room in rooms]
 
 
 def native_stretches(path: Path, corpus: str) -> list[Log]:
@@ -39,11 +58,13 @@ def native_stretches(path: Path, corpus: str) -> list[Log]:
             row["label"] = row["id"]
             del row["in_thread"]
     starts = range(0, max(len(rows) - 2 * CONTEXT, 1), _STRETCH - CONTEXT)
-    logs = (_log(f"{name}-{start}", corpus, rows[start : start + _STRETCH], firsts.items()) for start in starts)
+    logs = (log_of(f"{name}-{start}", corpus, rows[start : start + _STRETCH], firsts.items()) for start in starts)
     return [log for log in logs if log.labelled]
 
 
-def _log(name: str, corpus: str, rows: list[dict[str, Any]], firsts: Iterable[tuple[str, str]] = ()) -> Log:
+def log_of(
+    name: str, corpus: str, rows: list[dict[str, Any]], firsts: Iterable[tuple[str, str]] = (), context: int = CONTEXT
+) -> Log:
     lines = {row.get("id"): line for line, row in enumerate(rows)}
     roots = {thread: lines[first] for thread, first in firsts if first in lines}
     messages, given = [], set()
@@ -57,9 +78,9 @@ def _log(name: str, corpus: str, rows: list[dict[str, Any]], firsts: Iterable[tu
         if "in_thread" in row:
             root = roots.setdefault(row["in_thread"], line)
             fields["in_thread"] = str(root) if root < line else None
-            if root < line and line >= CONTEXT:
+            if root < line and line >= context:
                 links[line], joins[line] = set(), {root}
-        elif line >= CONTEXT and parent is not None and parent <= line:
+        elif line >= context and parent is not None and parent <= line:
             links[line] = joins[line] = {parent}
         if line in links and "label" not in row:
             given.add(line)

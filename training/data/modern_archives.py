@@ -18,9 +18,9 @@ from typing import Any, NamedTuple
 import orjson
 
 from ...formats import FormatError, read
-from .modern import ENDING, read_rows
+from .modern import ENDING, SHIPPED, read_rows
 
-LABELS = Path(__file__).with_name(f"modern_labels{ENDING}")
+LABELS = SHIPPED / f"modern{ENDING}"
 _PUBLISHED = ("id", "label", "reply_to", "in_thread", "bot")
 
 Texts = dict[str, dict[str, Any]]

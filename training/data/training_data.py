@@ -8,7 +8,8 @@ from random import Random
 import numpy as np
 import torch
 
-from ...models.checkpoint import weights_of
+from ...models.catalog import locate
+from ...models.checkpoint import read, weights_of
 from ...models.config import Config
 from ...models.network.build import Network, build_network
 from ...models.state.window import LAYOUT, Array
@@ -16,7 +17,7 @@ from ...models.step.features import MESSAGE_GROUPS, PAIR_GROUPS, select
 from ...models.text.encoder import SentenceEncoder, own_pooling
 from ...models.text.vectors import WordVectors
 from ...schema import Message
-from ..fitting.recipe import Recipe
+from ..fitting.recipe import Recipe, RecipeError
 from ..progress import Progress
 from . import corpora, words
 from .batches import Chunk, cut
@@ -93,7 +94,22 @@ class TrainingData:
         network = build_network(self.config.model_copy(update={"members": 1}))
         network.start_words(torch.from_numpy(self._vectors))
         network.topics.copy_(torch.from_numpy(self._topics()))
+        if self.recipe.start:
+            self._take_over(network, self.recipe.start)
         return network
+
+    def _take_over(self, network: Network, start: str) -> None:
+        """An encoder that the start lacks is ignored at first."""
+        config, weights = read(locate(start))
+        if config.vocabulary != self.config.vocabulary:
+            raise RecipeError(f'"{start}" has other words than these corpora give: train it on them, or set start=""')
+        if config.encoder != self.config.encoder:
+            ours, theirs = self.config.meaning_size, config.meaning_size
+            words, _, ends = np.hsplit(weights["read_text.weight"], [-config.text_size, theirs - config.text_size])
+            # The network multiplies the text's vectors by the root of the meaning's size.
+            parts = words, np.zeros((len(words), ours), np.float32), ends * (theirs / ours) ** 0.5
+            weights["read_text.weight"] = np.hstack(parts)
+        network.load_state_dict({name: torch.tensor(each) for name, each in weights.items()}, strict=False)
 
     def epoch(self, network: Network, number: int, random: np.random.Generator) -> list[Chunk]:
         settings, size = self.recipe.data, self.recipe.fitting.chunk
@@ -106,7 +122,11 @@ class TrainingData:
                 logs.append(vary(stretch, chance) if chance.random() * (1 + settings.variations) > 1 else stretch)
         logs += [help_desk(self._exchanges, chance) for _ in range(settings.help_desks if self._exchanges else 0)]
         logs = sorted(logs or self.train, key=lambda log: len(log.messages))
-        return cut(self._trace(logs, network if number and settings.threads != "gold" else None), size, random)
+        return cut(
+            self._trace(logs, network if (number or self.recipe.start) and settings.threads != "gold" else None),
+            size,
+            random,
+        )
 
     def dev_chunks(self, network: Network) -> list[Chunk]:
         settings = self.recipe.data

@@ -22,7 +22,7 @@ def vary(source: Log, random: Random) -> Log:
     spoken = [line for line in range(source.labelled[-1] + 1) if source.messages[line].kind != "system"]
     if source.corpus.startswith("native"):
         return _rescale(source, random) if random.random() < 0.5 else source
-    if source.corpus == "modern":
+    if source.corpus in ("modern", "modern-more", "discord", "made-up"):
         return _vary_modern(source, random)
     if source.corpus == "gitter":
         varied = _retime(excerpt(source, spoken), _closer_dialogs(source, spoken, random))
@@ -49,6 +49,14 @@ def _vary_modern(source: Log, random: Random) -> Log:
     if random.random() < 0.55:
         source = _press_reply(source, random)
     return _drop_addresses(source, random.uniform(0.0, 1.0), random)
+
+
+def vary_in_place(source: Log, random: Random) -> Log:
+    """Every line keeps its number: other silences, another use of Reply, and fewer addresses."""
+    source = _rescale(source, random)
+    if random.random() < (0.7 if source.given else 0.4):
+        source = hide_native_links(source) if source.given else _press_reply(source, random)
+    return _drop_addresses(source, random.uniform(0.5, 1.0), random)
 
 
 def hide_native_links(source: Log) -> Log:

@@ -10,6 +10,8 @@ from ...schema import UnbraidError
 from ..data.graphs import Parents, threads_of
 from ..data.logs import Log
 
+LONG = 20
+
 
 class PredictionError(UnbraidError):
     pass
@@ -147,3 +149,11 @@ def self_link_counts(log: Log, parents: Parents, lines: Collection[int]) -> Coun
     gold = {line for line in lines if line in log.links[line]}
     predicted = {line for line in lines if line in parents[line]}
     return Counts(len(gold), len(predicted), len(gold & predicted))
+
+
+def swallowed(log: Log, parents: Parents) -> list[int]:
+    """For each predicted thread of `LONG` labelled lines or more, how many labelled threads begin inside it."""
+    threads = threads_of(parents)
+    sizes = Counter(threads.get(line, line) for line in log.labelled)
+    inside = Counter(threads[line] for line in log.labelled if log.threads[line] == line != threads.get(line, line))
+    return [inside[thread] for thread, size in sizes.items() if size >= LONG]

@@ -87,13 +87,21 @@ def predict(
     return [_prediction(decisions, served) for decisions in decide_logs(model, logs, advance)]
 
 
+def as_stored(log: Log, prediction: Prediction, channel: str = "") -> list[StoredMessage]:
+    return [
+        StoredMessage(channel=channel, seq=line + 1, status="assigned", **vars(message), **vars(assignment))
+        for line, (message, assignment) in enumerate(zip(log.messages, prediction.assignments, strict=True))
+    ]
+
+
+def threaded(model: ScoredModel, logs: Sequence[Log]) -> list[list[StoredMessage]]:
+    return list(map(as_stored, logs, predict(model, logs)))
+
+
 def review(reviewer: Reviewer, logs: Sequence[Log], online: Sequence[Prediction]) -> list[Prediction]:
     """The online links after a second look, by the path that `unbraid split --review` uses."""
-    stored = (
-        StoredMessage(channel=str(index), seq=line + 1, status="assigned", **vars(message), **vars(assignment))
-        for index, (log, prediction) in enumerate(zip(logs, online, strict=True))
-        for line, (message, assignment) in enumerate(zip(log.messages, prediction.assignments, strict=True))
-    )
+    pairs = enumerate(zip(logs, online, strict=True))
+    stored = (message for index, pair in pairs for message in as_stored(*pair, channel=str(index)))
     reviewed = [Prediction({}) for _ in logs]
     for message in review_messages(stored, reviewer):
         reviewed[int(message.channel)].parents[int(message.id)] = {int(message.parent_id or message.id)}

@@ -7,7 +7,7 @@ from ..data.logs import Log
 from ..papers.self_links import KINDS, counts_by_kind, with_gold_self_links
 from .baselines import RULES, follow_until
 from .calibration import expected_error, in_right_thread, outcomes, reliability
-from .metrics import Counts, Scores, percent, pool, score_log, total
+from .metrics import Counts, Scores, percent, pool, score_log, swallowed, total
 from .overlap import overlap
 from .predict import Prediction
 from .significance import bootstrap, mcnemar
@@ -27,7 +27,11 @@ class Scored:
 
     def figures(self) -> Report:
         scores = pool(self._parts)
-        return _figures(scores, self.linked) | {"one_to_one": percent(sum(self._overlaps), scores.lines)}
+        long = [each for log, prediction in self.pairs for each in swallowed(log, prediction.parents)]
+        return _figures(scores, self.linked) | {
+            "one_to_one": percent(sum(self._overlaps), scores.lines),
+            "long_threads": {"count": len(long), "swallowed": sum(long)},
+        }
 
     def headline(self, sample: Sequence[int]) -> dict[str, float]:
         """The figures that get intervals, for the logs at these indexes."""
@@ -47,7 +51,7 @@ def describe(scored: Scored, seed: int = 0) -> Report:
     report["intervals"] = bootstrap(len(scored.logs), scored.headline, seed)
     if scored.linked:
         kinds = [counts_by_kind(log, prediction.parents) for log, prediction in scored.pairs]
-        report["self_link_kinds"] = {kind: _rates(total(each[kind] for each in kinds)) for kind in KINDS}
+        report["self_link_kinds"] = {kind: rates(total(each[kind] for each in kinds)) for kind in KINDS}
         given = [Prediction(with_gold_self_links(log, prediction)) for log, prediction in scored.pairs]
         report["gold_self_links"] = Scored(scored.logs, given).figures()
     if bins := reliability(outcomes(scored.logs, scored.predictions)):
@@ -101,17 +105,17 @@ def _figures_of_lines(scored: Scored, lines: Sequence[Sequence[int]]) -> Report:
 
 
 def _figures(scores: Scores, linked: bool) -> Report:
-    links = {"link": _rates(scores.link), "self_link": _rates(scores.self_link)} if linked else {}
+    links = {"link": rates(scores.link), "self_link": rates(scores.self_link)} if linked else {}
     return {
         "lines": scores.lines,
         **links,
-        "start": _rates(scores.start if linked else scores.threads),
+        "start": rates(scores.start if linked else scores.threads),
         "threads": {"gold": scores.threads.gold, "predicted": scores.threads.predicted},
-        "exact": _rates(scores.exact),
+        "exact": rates(scores.exact),
         "vi": scores.vi,
         "ari": scores.ari,
     }
 
 
-def _rates(counts: Counts) -> Report:
+def rates(counts: Counts) -> Report:
     return {"precision": counts.precision, "recall": counts.recall, "f1": counts.f1} | counts._asdict()

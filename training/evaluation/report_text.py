@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from ...schema.text import count
+from .metrics import LONG
 from .report import Report
 
 _NAMES = {
@@ -26,6 +27,9 @@ def render(heading: str, report: Report) -> str:
 def _sections(report: Report) -> Iterator[str]:
     yield _scores(report)
     yield _beside_rules(report)
+    if long := report["long_threads"]["count"]:
+        each = report["long_threads"]["swallowed"] / long
+        yield f"{count(long, 'thread')} of {LONG} lines or more, with {each:.2f} other labelled threads in each"
     if kinds := report.get("self_link_kinds"):
         gold = sum(kind["gold"] for kind in kinds.values()) or 1
         rows = [[name, *_cells(kind), f"{kind['gold'] / gold:.0%}"] for name, kind in kinds.items()]

@@ -12,7 +12,7 @@ from ..evaluation.metrics import Scores
 from ..evaluation.predict import predict, review
 from .tuning import by_corpus
 
-_CREDITS = {
+CREDITS = {
     "ubuntu": "#ubuntu logs, labelled by Kummerfeld et al., ACL 2019 (CC BY 4.0).",
     "channel-two": "#linux logs from Elsner and Charniak 2008, with links by Kummerfeld et al. (CC BY 4.0).",
     "new-domains": "#rust, #mediawiki and #ubuntu-meeting, labelled by Gouravajhala et al., ALTA 2023 (CC BY 4.0).",
@@ -22,6 +22,15 @@ _CREDITS = {
         " (github.com/freeCodeCamp/gitter-history, BSD-3-Clause) and of a Telegram group (github.com/qaload/qa_load,"
         " Apache-2.0). Those licences are the repositories', and do not name the messages."
     ),
+    "modern-more": (
+        "More stretches of those rooms, of a Slack workspace (github.com/haskell-jp/slack-log) and of a Zulip"
+        " organisation (github.com/NCAR/zulip-archive; both Apache-2.0), model-labelled in the same way."
+    ),
+    "discord": (
+        "`discord`, which is model-labelled: PyScript's public channels (github.com/pyscript/discord-dump,"
+        " whose MIT licence does not name the messages)."
+    ),
+    "made-up": "Made-up rooms about hardware, games, support and work, which a large model wrote and labelled.",
     "native-replies": "The native replies of a Telegram group (github.com/qaload/qa_load, Apache-2.0).",
     "native-threads": (
         "The native threads of a Slack workspace (github.com/haskell-jp/slack-log) and the topics of a Zulip"
@@ -36,7 +45,7 @@ _MANY_LANGUAGES = (
     "Its word pieces cover many languages, but most of the chat that it learnt from is in English, and it has been"
     " measured in few others."
 )
-_DEV_SETS = {"modern": "modern (model-labelled)"}
+_DEV_SETS = {name: f"{name} (model-labelled)" for name in ("modern", "modern-more", "discord")}
 
 
 def _score_table(scores: Mapping[str, Scores]) -> list[str]:
@@ -59,7 +68,7 @@ def describe_trained(folder: Path, engine: Engine, data: TrainingData, command: 
     else:
         predictions = predict(engine, dev, served=True)
     table = _score_table(by_corpus(dev, predictions))
-    credits = [_CREDITS[corpus] for corpus in settings.corpora if settings.repeats.get(corpus, 1)]
+    credits = [CREDITS[corpus] for corpus in settings.corpora if settings.repeats.get(corpus, 1)]
     credits += ["Rooms where strangers ask one helper, made from those threads."] * bool(settings.help_desks)
     credits += [_WORD_PIECES] * bool(engine.config.word_pieces)
     write_card(folder, engine, data.recipe.about, credits, command, [note, "", *table])

@@ -1,7 +1,6 @@
 """Teaches a trained model a user's own chat, and says whether that made it better."""
 
 import copy
-from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import accumulate
@@ -41,6 +40,10 @@ _RATE_MESSAGES, _RATE_RANGE, _RATE_STEPS = 8000, 4.0, 7
 """The rate of starts is matched on about so many messages, by bisecting so many doublings of their odds either way."""
 _FEWEST_CORRECTED = 0.25
 """With fewer corrections and reviews than this for each native link, models are compared on the native links."""
+
+
+class TooFewLabels(UnbraidError):
+    pass
 
 
 class FineTuned(NamedTuple):
@@ -100,12 +103,12 @@ class _Questions:
 def fine_tune(
     old: Engine, records: Iterable[Record], fitting: Fitting, out: Path, seed: int, cache: Cache, progress: Progress
 ) -> FineTuned:
-    channels = by_channel(deque((record for record in records if record.message.kind != "system"), MOST_MESSAGES))
+    channels = by_channel(records)
     logs = list(map(channel_log, channels))
     sources = _describe_labels(channels, logs, progress)
     early, middle, late = _parts(logs)
     if not (early and middle):
-        raise UnbraidError("no channel has enough labels to hold some out: one needs ten at least")
+        raise TooFewLabels("no channel has enough labels to hold some out: one needs ten at least")
 
     progress.say("computing features")
     train, dev = _Questions(old, early, fitting), _Questions(old, middle, fitting).chunks(np.random.default_rng(seed))
@@ -126,7 +129,7 @@ def _describe_labels(channels: Sequence[Sequence[Record]], logs: Sequence[Log], 
     labelled = [records[line] for records, log in zip(channels, logs, strict=True) for line in log.labelled]
     labels, messages = len(labelled), sum(map(len, channels))
     if labels < FEWEST_LABELS:
-        raise UnbraidError(
+        raise TooFewLabels(
             f"only {labels} of {messages} messages have a label, and {FEWEST_LABELS} are needed:"
             " a reply_to or in_thread that names an earlier message, a correction, or a reviewer's link"
         )

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, ValidationError
 
@@ -11,6 +11,7 @@ from ...models.config import Config, StrictModel
 from ...schema.errors import UnbraidError, explain
 
 _SHIPPED = Path(__file__).parent.parent / "recipes"
+Settings = TypeVar("Settings", bound=StrictModel)
 
 
 class RecipeError(UnbraidError):
@@ -82,11 +83,34 @@ class Fitting(StrictModel):
 
 class Recipe(StrictModel):
     about: str = ""
+    start: str | None = None
+    """A trained model with the same words and sizes, whose weights are the first ones."""
     model: Config
     data: Data = Data()
     fitting: Fitting = Fitting()
     tune: tuple[Literal["self_factor", "theta", "delta", "calibration"], ...] = ("calibration",)
     """What to choose on dev after fitting, in order."""
+
+
+class QuestionFitting(StrictModel):
+    epochs: int = Field(default=8, ge=1)
+    learning_rate: float = Field(default=4e-3, gt=0)
+    weight_decay: float = Field(default=0.3, ge=0)
+    dropout: float = Field(default=0.1, ge=0, lt=1 / 3)
+
+
+class QuestionRecipe(StrictModel):
+    """Of the question model. The table `[questions]` tells it from a threading model's."""
+
+    corpora: tuple[str, ...]
+    logs: int | None = Field(default=None, ge=1)
+    """Use only this many logs of each corpus, to try a recipe briefly."""
+    threads: str = "default"
+    """The model whose threads it learns on, mistakes included."""
+    members: int = Field(default=1, ge=1)
+    answer_precision: float = Field(default=72, gt=0, lt=100)
+    """The percentage of shown answers that must be right on dev."""
+    fitting: QuestionFitting = QuestionFitting()
 
 
 def names() -> list[str]:
@@ -120,6 +144,15 @@ def _read(source: str, seen: tuple[Path, ...] = ()) -> dict[str, Any]:
 
 def load_recipe(source: str, settings: Sequence[str] = (), sizes: str | None = None) -> Recipe:
     """`source` is a name or a file, which may say `extends = "another"`, or a list. `settings` are TOML."""
+    return _validate(Recipe, source, _fields(source, settings, sizes))
+
+
+def load_question_recipe(source: str, settings: Sequence[str] = ()) -> QuestionRecipe | None:
+    fields = _fields(source, settings, None)
+    return _validate(QuestionRecipe, source, fields["questions"]) if "questions" in fields else None
+
+
+def _fields(source: str, settings: Sequence[str], sizes: str | None) -> dict[str, Any]:
     fields = _read(source)
     if sizes:  # a paper's own, from recipes/sizes
         fields = merge(fields, _read(str(_SHIPPED / "sizes" / f"{sizes}.toml")))
@@ -129,7 +162,11 @@ def load_recipe(source: str, settings: Sequence[str] = (), sizes: str | None = N
             fields = merge(fields, tomllib.loads(setting))
         except ValueError:
             raise RecipeError(f'--set {setting}: write it as TOML, such as fitting.epochs=2 or about="text"') from None
+    return fields
+
+
+def _validate(kind: type[Settings], source: str, fields: Mapping[str, Any]) -> Settings:
     try:
-        return Recipe.model_validate(fields)
+        return kind.model_validate(fields)
     except ValidationError as error:
         raise RecipeError(f"recipe {source}: {explain(error)}") from None

@@ -1,0 +1,81 @@
+"""The question model's network, written once: NumPy runs it to judge, and torch to train."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ...schema import Outcome
+from .features import Array, Words
+
+OUTCOMES: tuple[Outcome, ...] = ("solved", "answered", "replied", "ignored", "dropped")
+ROLES = ("asks", "answers", "confirms")
+"""What a message's words alone suggest."""
+HOPS = 2
+FILTERS, ALONE, WIDTH, SEEN = 64, 32, 48, 12
+"""The sizes of what is read of a text, of a message by itself, of one in its place, and of what a neighbour shows."""
+
+
+class Network:
+    """Training overrides the few operations that the two libraries spell differently."""
+
+    def __init__(self, weights: Mapping[str, Array]) -> None:
+        self.weights = weights
+
+    def linear(self, name: str, values: Array, outputs: int) -> Array:
+        flat = values.reshape(-1, values.shape[-1]) @ self.weights[f"{name}.weight"] + self.weights[f"{name}.bias"]
+        return flat.reshape(*values.shape[:-1], outputs)
+
+    def take(self, values: Array, rows: Array) -> Array:
+        """The row after the last is zeros."""
+        return np.vstack([values, np.zeros_like(values[:1])])[rows]
+
+    def join(self, *parts: Array) -> Array:
+        return np.concatenate(parts, axis=-1)
+
+    def largest(self, values: Array) -> Array:
+        return values.max(axis=1)
+
+    def pool(self, values: Array, starts: Array) -> Array:
+        return np.maximum.reduceat(values, starts)
+
+    def activate(self, values: Array, dropouts: int = 1) -> Array:
+        """Training drops this many times the usual share of the values."""
+        return np.maximum(values, 0)
+
+    def read(self, words: Words, facts: Array) -> tuple[Array, Array]:
+        """Each message by itself, and its `ROLES`. Filters read each three neighbouring tokens."""
+        tokens, vectors = words.tokens, words.vectors * 4
+        left, middle, right = (self.linear(f"filter.{at}", vectors, FILTERS) for at in range(3))
+        before, after = self.join(tokens[-1:], tokens[:-1]), self.join(tokens[1:], tokens[:1])
+        filtered = self.take(left, before) + self.take(middle, tokens) + self.take(right, after)
+        text = self.join(self.activate(self.pool(filtered, words.starts), dropouts=3), facts)
+        alone = self.activate(self.linear("alone", text, ALONE))
+        return alone, self.linear("roles", alone, len(ROLES))
+
+    def find(self, alone: Array, inside: Array, outside: Array, relations: Array) -> tuple[Array, Array]:
+        """Each message among its neighbours, and the logits that it is a request's fullest line, or any line."""
+        count = len(alone)
+        around = self.take(self.linear("outside", alone, SEEN), outside).reshape(count, -1)
+        states = self.activate(self.linear("enter", self.join(alone, around, relations.reshape(count, -1)), WIDTH))
+        for hop in range(HOPS):
+            seen = self.take(self.linear(f"hop.{hop}.seen", states, SEEN), inside).reshape(count, -1)
+            mixed = self.activate(self.linear(f"hop.{hop}.mix", self.join(states, seen), WIDTH))
+            states = states + self.linear(f"hop.{hop}.out", mixed, WIDTH)
+        return states, self.linear("request", states, 2)
+
+    def follow(
+        self, alone: Array, states: Array, questions: Array, lines: Array, features: Array, sequels: Array
+    ) -> tuple[Array, Array]:
+        """The logits of each question's outcomes, and that each of its `lines` is an answer."""
+        present, same_thread = features[..., :1], features[..., 2:3]
+        asked = self.linear("asked", self.take(states, questions), WIDTH)
+        said = self.take(self.linear("line", alone, WIDTH), lines)
+        said = said + self.take(self.linear("line_in_thread", states, WIDTH), lines) * same_thread
+        pairs = self.activate(asked[:, None] + said + self.linear("pair", features, WIDTH)) * present
+        for hop in range(HOPS):
+            seen = self.take(self.linear(f"turn.{hop}.seen", pairs, SEEN).reshape(-1, SEEN), sequels)
+            mixed = self.linear(f"turn.{hop}.mix", self.join(pairs, seen.reshape(*lines.shape, -1)), WIDTH)
+            pairs = pairs + self.activate(mixed + self.linear(f"turn.{hop}.all", self.largest(pairs), WIDTH)[:, None])
+            pairs = pairs * present
+        whole = self.activate(self.linear("whole", self.join(asked, self.largest(pairs)), WIDTH))
+        return self.linear("outcome", whole, len(OUTCOMES)), self.linear("answer", pairs, 1)[..., 0]

@@ -1,0 +1,1 @@
+"""The question model: its labels, its fitting and its scores."""

@@ -1,0 +1,138 @@
+"""Fits the question model's network to labelled requests."""
+
+from collections.abc import Mapping, Sequence
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ...schema import StoredMessage
+from ...threads.questions.features import Array, Stretch, Words
+from ...threads.questions.network import OUTCOMES, Network
+from ..fitting.recipe import QuestionFitting
+from ..progress import Progress
+from .labels import Request
+
+_UNREAD = 0.5
+"""The chance that a rare word is hidden: what a room talks about says nothing of what is a request elsewhere."""
+_BATCH, _WARM_UP = 2, 0.08
+
+
+class Example(NamedTuple):
+    """A stretch as the network takes it, with its targets."""
+
+    words: Words
+    facts: Tensor
+    neighbours: tuple[Tensor, ...]
+    followers: tuple[Tensor, ...]
+    known: Tensor  # [message]: how much its labels count
+    lines: Tensor  # [message, 2]: it is a request's fullest line; it is any of its lines
+    roles: Tensor  # [message, role]
+    outcomes: Tensor  # [question]
+    answers: Tensor  # [question, follower]
+    weights: Tensor  # [question]
+
+
+def example(messages: Sequence[StoredMessage], requests: Sequence[Request], first: int) -> Example:
+    stretch = Stretch(messages)
+    lines, roles = np.zeros((len(messages), 2), np.float32), np.zeros((len(messages), 3), np.float32)
+    for request in requests:
+        lines[request.lines[0], 0] = lines[request.lines, 1] = roles[request.lines[0], 0] = 1
+        roles[request.answers, 1] = 1
+        if request.outcome == "solved" and request.answers:
+            own = np.flatnonzero(stretch.person == stretch.person[request.lines[0]])
+            roles[own[own >= request.answers[0]][:1], 2] = 1
+    asked = [(line, request) for request in requests for line in request.lines[:2]]
+    questions = np.array([line for line, _ in asked], np.int64)
+    followers = stretch.followers(questions)
+    answers = [np.isin(row, request.answers) for row, (_, request) in zip(followers[0], asked, strict=True)]
+    tensor = torch.from_numpy
+    return Example(
+        Words(*map(tensor, stretch.words)),
+        tensor(stretch.facts),
+        tuple(map(tensor, stretch.neighbours)),
+        tuple(map(tensor, (questions, *followers))),
+        tensor(stretch.said[:-1] & (np.arange(len(messages)) >= first)).float(),
+        tensor(lines),
+        tensor(roles),
+        torch.tensor([OUTCOMES.index(request.outcome) for _, request in asked], dtype=torch.long),
+        tensor(np.array(answers, np.float32).reshape(followers[0].shape)),
+        torch.tensor([1.0 if line == request.lines[0] else 0.3 for line, request in asked]),
+    )
+
+
+class TorchNetwork(Network):
+    """A weight is made when it is first used."""
+
+    def __init__(self, weights: Mapping[str, Array], dropout: float) -> None:
+        self.weights: dict[str, Tensor] = {
+            name: torch.tensor(each, requires_grad=True) for name, each in weights.items()
+        }
+        self.dropout = dropout
+
+    def _weight(self, name: str, shape: tuple[int, ...], spread: float) -> Tensor:
+        if name not in self.weights:
+            self.weights[name] = (torch.randn(shape) * spread).requires_grad_()
+        return self.weights[name]
+
+    def linear(self, name: str, values: Tensor, outputs: int) -> Array:
+        self._weight(f"{name}.weight", (values.shape[-1], outputs), 0.7 / values.shape[-1] ** 0.5)
+        self._weight(f"{name}.bias", (outputs,), 0)
+        return super().linear(name, values, outputs)
+
+    def take(self, values: Tensor, rows: Tensor) -> Tensor:
+        return functional.pad(values, (0, 0, 0, 1)).index_select(0, rows.flatten()).unflatten(0, rows.shape)
+
+    def join(self, *parts: Tensor) -> Tensor:
+        return torch.cat(parts, dim=-1)
+
+    def largest(self, values: Tensor) -> Tensor:
+        return values.max(dim=1).values
+
+    def pool(self, values: Tensor, starts: Tensor) -> Tensor:
+        return functional.embedding_bag(torch.arange(len(values)), values, starts, mode="max")
+
+    def activate(self, values: Tensor, dropouts: int = 1) -> Tensor:
+        share = self.dropout * dropouts
+        return values.relu() * ((torch.rand(values.shape) > share) / (1 - share))
+
+    def loss(self, each: Example) -> Tensor:
+        surprise = functional.binary_cross_entropy_with_logits
+        unread = torch.rand(len(each.words.vectors), 1) < _UNREAD * each.words.rarities[:, None]
+        alone, roles = self.read(each.words._replace(vectors=each.words.vectors * ~unread), each.facts)
+        states, lines = self.find(alone, *each.neighbours)
+        total = surprise(lines, each.lines, each.known[:, None], reduction="sum")
+        total = total + 0.5 * surprise(roles, each.roles, each.known[:, None], reduction="sum")
+        if len(each.outcomes):
+            outcomes, answers = self.follow(alone, states, *each.followers)
+            present = each.followers[2][..., 0] * each.weights[:, None]
+            total = total + surprise(answers, each.answers, present, reduction="sum")
+            total = total + functional.cross_entropy(outcomes, each.outcomes, reduction="none") @ each.weights
+        return total / 300
+
+
+def fit(
+    start: Mapping[str, Array],
+    examples: Sequence[Sequence[Example]],
+    fitting: QuestionFitting,
+    seed: int,
+    progress: Progress,
+) -> dict[str, Array]:
+    """One network's weights. Each epoch takes one of the forms in which each log is given."""
+    torch.manual_seed(seed)
+    random, network = Random(seed), TorchNetwork(start, fitting.dropout)
+    network.loss(max((forms[0] for forms in examples), key=lambda each: len(each.outcomes)))
+    weights = list(network.weights.values())
+    optimiser = torch.optim.AdamW(weights, betas=(0.9, 0.98), weight_decay=fitting.weight_decay, fused=True)
+    order = [random.choice(forms) for _ in range(fitting.epochs) for forms in random.sample(examples, len(examples))]
+    for first in progress.track(range(0, len(order), _BATCH), "questions"):
+        cycle = min((first + _BATCH) / len(order) / _WARM_UP, (1 - first / len(order)) / (1 - _WARM_UP))
+        optimiser.param_groups[0]["lr"] = fitting.learning_rate * cycle
+        optimiser.zero_grad()
+        torch.autograd.backward([network.loss(each) for each in order[first : first + _BATCH]])
+        torch.nn.utils.clip_grad_norm_(weights, 1.0)
+        optimiser.step()
+    return {name: weight.detach().numpy() for name, weight in network.weights.items()}
