@@ -18,6 +18,8 @@ COMMANDS = (
     "split",
     "digest",
     "questions",
+    "ask",
+    "faq",
     "replay",
     "review",
     "hook",

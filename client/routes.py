@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from os import PathLike
 from pathlib import Path
-from typing import Literal, Unpack
+from typing import Literal, TypedDict, Unpack
 
 from pydantic import TypeAdapter
 
@@ -14,8 +14,10 @@ from ..schema import (
     ChannelOrigin,
     ChannelPage,
     Context,
+    ContextPart,
     Digest,
     Erased,
+    Faq,
     Imported,
     MarkSource,
     Message,
@@ -48,6 +50,24 @@ _LONGEST_QUERY = 2000
 """Characters of a text that are sent in a URL. Percent-encoding may make each twelve bytes."""
 
 
+class Scope(TypedDict, total=False):
+    """A period. Where no channel is named, the query covers all with this `prefix`, or only these `channels`."""
+
+    prefix: str | None
+    channels: Iterable[str] | None
+    since: When | None
+    until: When | None
+
+
+class ContextOptions(TypedDict, total=False):
+    limit: int | None
+    max_chars: int | None
+    follow: Literal["parents"] | None
+    include: ContextPart | Iterable[ContextPart]
+    prefix: str | None
+    """`related` answers come from the channels with it. By default they come from the message's own."""
+
+
 def _nothing(_: bytes) -> None:
     return None
 
@@ -64,8 +84,8 @@ def _channels(**query: object) -> ApiRequest[ChannelPage]:
     return ApiRequest("GET", "/channels", read_as(ChannelPage), query)
 
 
-def _messages(channel: str, listed: str = "messages", **query: object) -> ApiRequest[MessagePage]:
-    return ApiRequest("GET", path("channels", channel, listed), read_as(MessagePage), query)
+def _messages(channel: str, **query: object) -> ApiRequest[MessagePage]:
+    return ApiRequest("GET", path("channels", channel, "messages"), read_as(MessagePage), query)
 
 
 def _threads(channel: str, unanswered: bool, **query: object) -> ApiRequest[ThreadPage]:
@@ -77,7 +97,27 @@ def _thread(channel: str, id: str | int, **query: object) -> ApiRequest[ThreadDe
     return ApiRequest("GET", path("channels", channel, "threads", id), read_as(ThreadDetail), query)
 
 
-def _within(channel: str | None, name: str, read: Callable[[bytes], T], **query: object) -> ApiRequest[T]:
+def _scoped(
+    channel: str | None, name: str, read: Callable[[bytes], T], scope: Scope, query: Mapping[str, object]
+) -> ApiRequest[T]:
+    given = {"since": None, "until": None, "prefix": None, **scope, **query}
+    names = scope.get("channels")
+    given.pop("channels", None)
+    if channel is None:
+        # An empty list would be left out, and so mean every channel.
+        given["channel"] = names if names is None or isinstance(names, str) else list(names) or [""]
+    return _within(channel, name, read, **given)
+
+
+def _context(
+    channel: str, id: str | int, read: Callable[[bytes], T], options: ContextOptions, **query: object
+) -> ApiRequest[T]:
+    include = options.get("include", ())
+    query = {**options, **query, "include": (include if isinstance(include, str) else ",".join(include)) or None}
+    return ApiRequest("GET", _message_path(channel, id, "context"), read, query)
+
+
+def _within(channel: str | None, name: str, read: Callable[[bytes], T], /, **query: object) -> ApiRequest[T]:
     """A route of one channel, or its twin across those with a `prefix`. A large channel takes long."""
     if channel is None:
         return ApiRequest("GET", path(name), read, query, slow=True)
@@ -223,32 +263,25 @@ class Routes:
     @route
     def search(
         self,
-        channel: str,
+        channel: str | None = None,
         q: str = "",
         *,
         author: str | None = None,
-        since: When | None = None,
-        until: When | None = None,
+        or_author: bool = False,
         after: str | None = None,
         limit: int | None = None,
+        **scope: Unpack[Scope],
     ) -> ApiRequest[MessagePage]:
-        """One page of the messages that have every word of `q`, newest first."""
-        return _messages(
-            channel, "search", q=q or None, author=author, since=since, until=until, after=after, limit=limit
-        )
+        """One page of the messages with every word and "phrase" of `q`, newest first."""
+        query = {"q": q or None, "author": author, "or_author": or_author or None, "after": after, "limit": limit}
+        return _scoped(channel, "search", read_as(MessagePage), scope, query)
 
     @listing
     def iter_search(
-        self,
-        channel: str,
-        q: str = "",
-        *,
-        author: str | None = None,
-        since: When | None = None,
-        until: When | None = None,
+        self, channel: str | None = None, q: str = "", *, author: str | None = None, **scope: Unpack[Scope]
     ) -> Pages[StoredMessage]:
-        """Every message that has every word of `q`, newest first."""
-        call = _messages(channel, "search", q=q or None, author=author, since=since, until=until)
+        """Every such message."""
+        call = _scoped(channel, "search", read_as(MessagePage), scope, {"q": q or None, "author": author})
         return Pages(call, lambda page: page.messages)
 
     @route
@@ -304,11 +337,48 @@ class Routes:
 
     @route
     def similar(
-        self, channel: str, text: str, *, limit: int | None = None, exclude: str | int | None = None
+        self,
+        channel: str | None,
+        text: str,
+        *,
+        limit: int | None = None,
+        min_score: float | None = None,
+        answered: bool | None = None,
+        exclude: str | int | None = None,
+        exclude_in: str | None = None,
+        **scope: Unpack[Scope],
     ) -> ApiRequest[SimilarThreads]:
-        """Earlier threads on the same thing as `text`, best first, each with its answer. `exclude` is a thread."""
-        query = {"text": text[:_LONGEST_QUERY], "limit": limit, "exclude": exclude}
-        return ApiRequest("GET", path("channels", channel, "similar"), read_as(SimilarThreads), query)
+        """The threads with a question like `text`, best first: the close ones, or with `min_score=0` the nearest.
+
+        `exclude` is a thread's id, and `exclude_in` its channel.
+        """
+        query = {"text": text[:_LONGEST_QUERY], "limit": limit, "min_score": min_score, "answered": answered}
+        query |= {"exclude": exclude, "exclude_in": exclude_in}
+        return _scoped(channel, "similar", read_as(SimilarThreads), scope, query)
+
+    @route
+    def faq(
+        self,
+        channel: str | None = None,
+        *,
+        limit: int | None = None,
+        answered: bool | None = None,
+        **scope: Unpack[Scope],
+    ) -> ApiRequest[Faq]:
+        """What two people or more have asked, the most asked first, each with its best answer."""
+        return _scoped(channel, "faq", read_as(Faq), scope, {"limit": limit, "answered": answered})
+
+    @route
+    def faq_report(
+        self,
+        channel: str | None = None,
+        *,
+        format: Literal["text", "markdown", "html"] = "text",
+        limit: int | None = None,
+        **scope: Unpack[Scope],
+    ) -> ApiRequest[str]:
+        """The same, as `unbraid faq` writes it."""
+        return _scoped(channel, "faq", bytes.decode, scope, {"limit": limit, "format": format})
 
     @route
     def digest(
@@ -365,18 +435,14 @@ class Routes:
         return ApiRequest("GET", _message_path(channel, id), _STORED, {"wait": wait})
 
     @route
-    def context(
-        self,
-        channel: str,
-        id: str | int,
-        *,
-        limit: int | None = None,
-        max_chars: int | None = None,
-        follow: Literal["parents"] | None = None,
-    ) -> ApiRequest[Context]:
+    def context(self, channel: str, id: str | int, **options: Unpack[ContextOptions]) -> ApiRequest[Context]:
         """For a prompt: the thread's first message and its latest up to this one, or its chain of `parents` first."""
-        query = {"limit": limit, "max_chars": max_chars, "follow": follow}
-        return ApiRequest("GET", _message_path(channel, id, "context"), read_as(Context), query)
+        return _context(channel, id, read_as(Context), options)
+
+    @route
+    def context_text(self, channel: str, id: str | int, **options: Unpack[ContextOptions]) -> ApiRequest[str]:
+        """The same as a transcript, all of which fits `max_chars`."""
+        return _context(channel, id, bytes.decode, options, format="text")
 
     @route
     def threads(

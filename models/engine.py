@@ -57,6 +57,7 @@ class Engine:
         self.config, self.weights, self.name = config, weights, config.name
         self.fingerprint = checkpoint.fingerprint(config, weights)
         self.label = f"{self.name}@{self.fingerprint}"
+        self.encoder_name = config.encoder or ""
         self.looks_ahead = bool(config.network.get("bidirectional"))
         self.backend, self.encoder = backend or cpu_backend(config, weights), encoder or load_encoder(config)
         self.stepper = Stepper(config, weights, self.label)

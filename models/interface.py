@@ -6,6 +6,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from ..schema import Assignment, StoredMessage, UnbraidError
 from .links import AnyMessage, Links
+from .state.window import Array
 
 
 class DeviceError(UnbraidError):
@@ -47,6 +48,8 @@ class Decision(NamedTuple):
 
 class Model(Protocol[StateT]):
     name: str
+    encoder_name: str
+    """Empty unless it has a sentence encoder."""
     tail: int
     """How many of the latest messages, system lines and tombstones apart, `rebuild` wants."""
 
@@ -68,6 +71,9 @@ class Model(Protocol[StateT]):
 
     def amend(self, state: StateT, message: StoredMessage) -> list[str]:
         """Puts an edited message's new text in place of its old one, and gives its addressees."""
+
+    def embed(self, texts: Sequence[str]) -> Array | None:
+        """That encoder's unit vectors."""
 
     def assign(self, jobs: Sequence[Job[StateT]]) -> list[list[Assignment]]:
         """Decides many channels at once, one job each. If it raises, the jobs' states and links are spoilt."""

@@ -16,13 +16,26 @@ from .errors import UnbraidError
 from .event import Event
 from .mark import Mark, MarkChange, MarkSource, Outcome
 from .message import DOUBTFUL, Alternative, Assignment, Kind, Message, Notice, StoredMessage
-from .pages import Channel, ChannelPage, Context, MessagePage, QuestionPage, SimilarThreads, ThreadPage
+from .pages import Channel, ChannelPage, MessagePage, QuestionPage, ThreadPage
 from .period import Period, ResolvedPeriod, TimeError, When, parse_span, parse_time
 from .question import OUTCOMES, JudgedBy, NoQuestion, Question
-from .thread import SimilarThread, Thread, ThreadDetail
+from .retrieval import (
+    CLOSE_SCORE,
+    HINT_SCORE,
+    Context,
+    ContextPart,
+    Faq,
+    FaqEntry,
+    RelatedAnswer,
+    SimilarThread,
+    SimilarThreads,
+)
+from .thread import Thread, ThreadDetail
 
 __all__ = [
+    "CLOSE_SCORE",
     "DOUBTFUL",
+    "HINT_SCORE",
     "OUTCOMES",
     "ActivityBucket",
     "Alternative",
@@ -31,10 +44,13 @@ __all__ = [
     "ChannelOrigin",
     "ChannelPage",
     "Context",
+    "ContextPart",
     "Digest",
     "DigestThread",
     "Erased",
     "Event",
+    "Faq",
+    "FaqEntry",
     "Helper",
     "Imported",
     "ImportedChannel",
@@ -53,6 +69,7 @@ __all__ = [
     "Problem",
     "Question",
     "QuestionPage",
+    "RelatedAnswer",
     "ResolvedPeriod",
     "SimilarThread",
     "SimilarThreads",

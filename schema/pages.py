@@ -4,7 +4,7 @@ from pydantic import BaseModel
 
 from .message import StoredMessage
 from .question import Question
-from .thread import SimilarThread, Thread
+from .thread import Thread
 
 
 class Channel(BaseModel):
@@ -30,14 +30,3 @@ class QuestionPage(BaseModel):
 class ThreadPage(BaseModel):
     threads: list[Thread]
     next: str | None
-
-
-class SimilarThreads(BaseModel):
-    """Best first. It is empty where nothing is close."""
-
-    threads: list[SimilarThread]
-
-
-class Context(BaseModel):
-    messages: list[StoredMessage]
-    truncated: bool

@@ -31,8 +31,3 @@ class Thread(BaseModel):
 class ThreadDetail(Thread):
     messages: list[StoredMessage]
     next: str | None = None
-
-
-class SimilarThread(Thread):
-    score: float = Field(description="How close it is to the text, from 0 to 1.")
-    answer: StoredMessage | None = Field(description="The message that answered it.")

@@ -11,6 +11,7 @@ _SHORT = 32
 _MARK = r"(?:[^\w\0-\x7f]|[\uff9e\uff9f])"
 """Whatever may be, or decompose to, a combining mark."""
 _MARKS = re.compile(f"(?<!{_MARK}){_MARK}{{{_SHORT},}}+")
+_ACCENTS = re.compile("[\u0300-\u036f]+")
 _GROWTH, _SLACK = 3, 256
 _CANONICAL: dict[Form, Form] = {"NFKC": "NFC", "NFKD": "NFD"}
 
@@ -32,3 +33,10 @@ def normalize(form: Form, text: str) -> str:
         elif form == "NFKD":
             return "".join(decomposed)
     return "".join([unicodedata.normalize(form, piece) for piece in pieces])
+
+
+def fold(text: str) -> str:
+    """Without case, accents or variants of width."""
+    if text.isascii():
+        return text.lower()
+    return normalize("NFC", _ACCENTS.sub("", normalize("NFKD", text).casefold()))

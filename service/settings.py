@@ -48,7 +48,7 @@ class Access(BaseModel):
 class PrivateStore(BaseModel):
     data_dir: Path = Field(
         default_factory=lambda: FOLDERS.user_data_path,
-        description="Where messages are kept. Unused beside --redis-url.",
+        description="Where messages are kept, unless in --redis-url, and the search index.",
     )
     fsync: Literal["always", "everysec"] = Field(
         default="always",

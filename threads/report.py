@@ -15,12 +15,12 @@ from ..formats.writers.controls import escaped, one_line
 from ..formats.writers.markdown import literal
 from ..formats.writers.results import Format, write_json
 from ..formats.writers.table import write_table
-from ..schema import Digest, DigestThread, Question
+from ..schema import Digest, DigestThread, FaqEntry, Question, SimilarThread
 from ..schema.period import empty_notice
 from ..schema.text import count, plural
 from .text import excerpt, title_of
 
-_ENDINGS = {"text": "txt", "markdown": "md", "html": "html"}
+ENDINGS = {"text": "txt", "markdown": "md", "html": "html"}
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 _LONGEST_HEADING, _LONGEST_ANSWER, _ANSWER_LINES = 150, 800, 10
 _UNITS = (("week", 604_800), ("day", 86_400), ("hour", 3600), ("minute", 60))
@@ -30,7 +30,7 @@ _COLUMNS = (
     "url", "answer_url", "thread_id", "judged_by",
 )  # fmt: skip
 
-FORMATS = (*_ENDINGS, "json")
+FORMATS = (*ENDINGS, "json")
 QUESTION_FORMATS = (*FORMATS, "jsonl", "csv")
 
 
@@ -47,13 +47,13 @@ def render(digests: Mapping[str, Digest], form: str) -> str:
     # A workspace's export holds many channels in which nothing was said that week.
     lively = {name: digest for name, digest in digests.items() if digest.messages}
     shown = sorted((lively or digests).items(), key=lambda item: -item[1].messages)
-    return templates().get_template(f"digest.{_ENDINGS[form]}").render(channels=shown)
+    return templates().get_template(f"digest.{ENDINGS[form]}").render(channels=shown)
 
 
 def write_questions(questions: Iterable[Question], form: str, out: TextIO) -> None:
     """`form` is one of `QUESTION_FORMATS`."""
-    if form in _ENDINGS:
-        out.writelines(templates().get_template(f"questions.{_ENDINGS[form]}").generate(questions=questions))
+    if form in ENDINGS:
+        out.writelines(templates().get_template(f"questions.{ENDINGS[form]}").generate(questions=questions))
     elif form == "csv":
         write_table(map(_row, questions), _COLUMNS, out)
     else:
@@ -70,7 +70,10 @@ def templates() -> Environment:
         lstrip_blocks=True,
     )
     helpers = (_asked, _dated, _dates, _figures, _heading, _link, _moment, _opening, _outcomes, _quoted, _sparkline)
-    found.filters |= {helper.__name__[1:]: helper for helper in (*helpers, _lines, _empty, _need, _state, _step)}
+    found.filters |= {
+        helper.__name__[1:]: helper
+        for helper in (*helpers, _history, _likelihood, _lines, _empty, _need, _state, _step)
+    }
     found.filters |= {"line": one_line, "of": count, "literal": literal}
     return found
 
@@ -151,6 +154,15 @@ def _state(thread: DigestThread) -> str:
 
 def _quoted(text: str, length: int = 280) -> str:
     return one_line(excerpt(text, length)) or "(no text)"
+
+
+def _likelihood(thread: SimilarThread) -> str:
+    return f"{'close' if thread.close else 'unsure'}, {thread.score:.0%}"
+
+
+def _history(entry: FaqEntry) -> str:
+    last = entry.last_asked_at
+    return f"Asked {entry.count:,} times" + (f", last on {_day(last)} {last.year}" if _day(last) else "")
 
 
 def _lines(text: str) -> list[str]:

@@ -21,13 +21,13 @@ from .metrics import Metrics, TimeRequests
 from .origins import CheckOrigin, normalise_origin
 from .paths import MatchRawPath
 from .queries import IGNORED, NameIgnored
-from .routes import changing, feeds, importing, insights, operating, page, posting, questions, reading
+from .routes import changing, feeds, importing, operating, page, posting, questions, reading, retrieval
 
 # Routes are tried in turn, so the busiest come first.
 _ROUTERS = (
     posting.router,
     reading.router,
-    insights.router,
+    retrieval.router,
     questions.router,
     changing.router,
     importing.router,
@@ -45,11 +45,12 @@ def _methods_of(path: str) -> list[str]:
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     store = app.state.store
-    compacting = asyncio.create_task(store.compactor.run())
+    tasks = [asyncio.create_task(store.compactor.run()), asyncio.create_task(store.retrieval.keep_up())]
     yield
-    compacting.cancel()
-    await asyncio.wait([compacting])
-    await store.compactor.finish()
+    for task in tasks:
+        task.cancel()
+    await asyncio.wait(tasks)
+    await asyncio.gather(store.compactor.finish(), store.retrieval.finish())
     await store.close()
 
 

@@ -1,61 +1,89 @@
-"""What a bot should read before it answers a message: what it replies to, its thread's first, and the latest."""
+"""Reads what may go into a message's context."""
 
-import math
+from collections.abc import Collection
 
-from ...schema import Context, StoredMessage
+from ...schema import ContextPart, Period, SimilarThread, StoredMessage
+from ...threads.questions.listing import describe
+from ...threads.retrieval.context import Surroundings
+from ...threads.retrieval.queries import Retrieval
+from .questions import QuestionReader
 from .reading import PageReader
 from .rows import MessageRow, ThreadRow
 
-_PAGE = 200
+_PAGE, _RECENT_SCAN, _MOST_RELATED = 200, 2000, 3
 _TOMBSTONES_IN_A_CHAIN = 1000
-_LEAST_CHARS = 100
-"""Of the thread's first message, before it makes room for the parent."""
 
 
-async def context_of(
-    pages: PageReader, message: StoredMessage, limit: int, max_chars: int | None, follow_parents: bool
-) -> Context:
-    """Messages are chosen by their importance, and given in order. Only the first few that are chosen are ever cut."""
-    steps = limit + _TOMBSTONES_IN_A_CHAIN if follow_parents else 1
-    parents = await pages.parents(message, limit, steps) if message.parent_id else []
-    earlier = await _earlier(pages, message, limit)
-    own, first = [] if message.deleted else [message], earlier[:1]
-    # A parent that is certain matters more than the thread's first message, and a guessed one less.
-    parent_first = follow_parents or message.source != "model"
-    ends = own + (parents + first if parent_first else first + parents)
-    ranked = list({each.seq: each for each in [*ends, *reversed(earlier)]}.values())
-    may_cut = {each.seq for each in own + parents[:1] + first}
+class ContextReader:
+    def __init__(self, pages: PageReader, questions: QuestionReader, retrieval: Retrieval) -> None:
+        self._pages, self._questions, self._retrieval = pages, questions, retrieval
 
-    chosen: list[StoredMessage] = []
-    room, whole = math.inf if max_chars is None else max_chars, len(ranked) <= limit
-    for candidate in ranked[:limit]:
-        share = room
-        if not parent_first and parents and limit > 2 and candidate.seq < parents[0].seq and len(chosen) == len(own):
-            share = min(room, max(room - len(parents[0].text), _LEAST_CHARS))
-        if len(candidate.text) > share:
-            whole = False
-            if candidate.seq not in may_cut or (chosen and not room):
-                break
-            candidate = candidate.model_copy(update={"text": candidate.text[: int(share)]})
-        chosen.append(candidate)
-        room -= len(candidate.text)
-    return Context(messages=sorted(chosen, key=lambda each: each.seq), truncated=not whole)
+    async def around(
+        self,
+        message: StoredMessage,
+        limit: int,
+        follow_parents: bool,
+        include: Collection[ContextPart],
+        prefix: str | None,
+    ) -> Surroundings:
+        """Earlier answers come from the channels with this `prefix`, or else from the message's own."""
+        steps = limit + _TOMBSTONES_IN_A_CHAIN if follow_parents else 1
+        return Surroundings(
+            message,
+            await self._pages.parents(message, limit, steps) if message.parent_id else [],
+            await self._earlier(message, limit),
+            await self._recent(message, limit) if "recent" in include else [],
+            await self._related(message, prefix) if "related" in include else [],
+        )
 
+    async def _earlier(self, message: StoredMessage, limit: int) -> list[StoredMessage]:
+        """In order and without tombstones: the thread's first, and enough of its latest to overfill the limit."""
+        pages, channel, thread_id = self._pages, message.channel, message.thread_id
+        if thread_id is None:
+            return []
+        found: dict[int, MessageRow] = {}
+        before, count, more = message.seq, min(limit + 1, _PAGE), True
+        while more and len(found) <= limit:
+            rows, more, thread = await pages.members(channel, thread_id, before, count, descending=True)
+            found |= {row.seq: row for row in rows if not row.deleted}
+            before, count = rows[-1].seq if rows else 0, _PAGE
+            if more and rows[-1].deleted:
+                before = next((start for start, end in ThreadRow.decode(thread).gaps if start <= before <= end), before)
+        if more:
+            rows, _, _ = await pages.members(channel, thread_id, 0, 1, descending=False)
+            found |= {row.seq: row for row in rows if not row.deleted}
+        return [found[seq].parse(channel) for seq in sorted(found)]
 
-async def _earlier(pages: PageReader, message: StoredMessage, limit: int) -> list[StoredMessage]:
-    """In order and without tombstones: the thread's first, and enough of its latest to overfill the limit."""
-    channel, thread_id = message.channel, message.thread_id
-    if thread_id is None:
-        return []
-    found: dict[int, MessageRow] = {}
-    before, count, more = message.seq, min(limit + 1, _PAGE), True
-    while more and len(found) <= limit:
-        rows, more, thread = await pages.members(channel, thread_id, before, count, descending=True)
-        found |= {row.seq: row for row in rows if not row.deleted}
-        before, count = rows[-1].seq if rows else 0, _PAGE
-        if more and rows[-1].deleted:
-            before = next((start for start, end in ThreadRow.decode(thread).gaps if start <= before <= end), before)
-    if more:
-        rows, _, _ = await pages.members(channel, thread_id, 0, 1, descending=False)
-        found |= {row.seq: row for row in rows if not row.deleted}
-    return [found[seq].parse(channel) for seq in sorted(found)]
+    async def _recent(self, message: StoredMessage, limit: int) -> list[StoredMessage]:
+        found: list[StoredMessage] = []
+        before, more = message.seq, True
+        while more and len(found) < limit and message.seq - before < limit + _RECENT_SCAN:
+            rows, more = await self._pages.rows(message.channel, before, min(3 * limit, _PAGE), descending=True)
+            lines = (row.parse(message.channel) for row in rows)
+            found += (each for each in lines if each.is_speech and (each.thread_id or "") != message.thread_id)
+            before = rows[-1].seq if rows else 0
+        return found[:limit]
+
+    async def _related(self, message: StoredMessage, prefix: str | None) -> list[SimilarThread]:
+        """For the message, and for its thread's latest question: "any ideas?" says nothing by itself."""
+        source = await self._questions.of(message.channel)
+        asked = [seq for seq in await source.seqs_in(message.thread_id or "") if seq < message.seq]
+        texts = [
+            message.text,
+            *(each.full_text for each in await describe(source, await source.records_at(asked[-1:]))),
+        ]
+        found: list[SimilarThread] = []
+        for text in texts:
+            similar = await self._retrieval.similar(
+                text,
+                prefix=prefix or "",
+                channels=[message.channel] if prefix is None else None,
+                period=Period(until=message.timestamp),
+                limit=_MOST_RELATED,
+                answered=True,
+                exclude=message.thread_id,
+                exclude_in=message.channel,
+            )
+            found += (each for each in similar.threads if each.answer)
+        found.sort(key=lambda each: -each.score)
+        return list({(each.channel, each.id): each for each in found}.values())[:_MOST_RELATED]

@@ -113,9 +113,14 @@ class Database:
         return b"%s%s:%d" % (place.prefix, name, self._address.db)
 
     def listen(
-        self, name: bytes, on_message: Callable[[Place, bytes], None], on_subscribed: Callable[[Place], None]
+        self,
+        name: bytes,
+        on_message: Callable[[Place, bytes], None],
+        on_subscribed: Callable[[Place], None],
+        among: Iterable[Place] = (),
     ) -> Listener:
-        places = {self.topic(place, name): place for place in self.places}
+        """To every partition's topic of this name, or to those `among`."""
+        places = {self.topic(place, name): place for place in among or self.places}
         return Listener(
             self.router.topology,
             {topic: place.slot for topic, place in places.items()},
@@ -123,6 +128,11 @@ class Database:
             lambda topic: on_subscribed(places[topic]),
             self._check_again,
         )
+
+    async def publish(self, name: bytes, message: bytes) -> bool:
+        """On the root's topic of this name. Says whether anyone heard."""
+        (heard,) = await self._send(("SPUBLISH", self.topic(layout.ROOT, name), message))
+        return isinstance(heard, int) and heard > 0
 
     def call(self, script: Script, channel: str, *arguments: Argument) -> Call:
         return Call(script, self.place(channel), (channel, *arguments))

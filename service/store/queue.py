@@ -16,6 +16,7 @@ from .batches import ChannelBatch, QueuedChange, WriteBatch
 from .changes import Change, ChangeResult
 from .database import NEWS, WORK, Database, command, new_token
 from .editing import ChannelEditor
+from .encoding import Encode, serve_encoder
 from .errors import ConflictError, InvalidError, NotFoundError, StoreError
 from .layout import Table
 from .reading import PageReader
@@ -68,6 +69,10 @@ class WorkQueue:
     async def keep_judging(self, held: Callable[[], Collection[Place]]) -> None:
         """Queues the judging of what has been written in the partitions that are `held`, until it is cancelled."""
         await self._judging.run(self._questions.name, held)
+
+    async def serve_encoder(self, worker: str, encode: Encode) -> None:
+        """Answers API processes, until it is cancelled."""
+        await serve_encoder(self._database, worker, encode)
 
     async def fetch(self, places: Sequence[Place], quota: int, budget: int) -> list[ChannelBatch]:
         """At most `quota` messages from a channel, and about `budget` from a partition. It removes nothing."""

@@ -30,6 +30,7 @@ class WorkerReport(BaseModel):
     id: str
     model: str = Field(description="`name@fingerprint`.")
     device: str
+    encoder: str = Field(default="", description="The sentence encoder that it runs for API processes, if any.")
     active: bool = Field(description="It has the store's active checkpoint. Others stand by.")
     partitions: int = 0
     messages: int = 0

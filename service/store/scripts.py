@@ -33,6 +33,7 @@ SWAP = _load("swap", _WHEN_FULL)
 UNSTAGE = _load("stage", _WHEN_FULL)
 
 BACKLOG = _load("backlog", _READS)
+CHANNEL_STATES = _load("channel_states", _READS)
 CHANNELS = _load("channels", _READS)
 EVENTS = _load("events", _READS)
 FETCH = _load("fetch", _READS)

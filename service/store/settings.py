@@ -1,5 +1,7 @@
 """Where the store is, and what it promises. Each setting is also an `UNBRAID_*` variable."""
 
+from pathlib import Path
+
 from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
@@ -36,8 +38,8 @@ class StoreSettings(BaseSettings):
     retain_days: float | None = Field(
         default=None, gt=0, description="Drop messages this many days after they are assigned."
     )
-    search_memory_mb: int = Field(
-        default=256, ge=1, description="Megabytes that each API process may use for search indexes."
+    index_file: Path | None = Field(
+        default=None, description="The search index, for this server alone. Default: under --data-dir."
     )
     feed_buffer_mb: float = Field(
         default=8, gt=0, description="Megabytes by which a feed's reader may fall behind before it is closed."

@@ -1,25 +1,27 @@
 """The API's only way to Redis. Any method may raise `UnavailableError`, and any write `StoreFullError`."""
 
-from collections.abc import AsyncIterator, Sequence
+import asyncio
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import AbstractAsyncContextManager
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
-from ...schema import MarkChange, MarkSource, Message, NoQuestion, Question
+from ...schema import ContextPart, MarkChange, MarkSource, Message, NoQuestion, Question
 from ...threads.questions.listing import describe
+from ...threads.retrieval.context import choose, transcript
 from . import scripts
 from .changes import Change, ChangeQueue
 from .commits import CommitListener
 from .compaction import Compactor
-from .context import context_of
+from .context import ContextReader
 from .database import NEWS, Database
 from .feed import FeedFilter, Feeds
-from .insights import InsightCache
 from .layout import ROOT, Table
 from .posting import After, Posting
 from .questions import QuestionReader, StoredQuestions
 from .reading import PageReader
 from .results import Health, Stored, WorkerReport
+from .retrieval import StoredRetrieval
 from .rows import public_part
 from .settings import StoreSettings
 from .transport.script import Call
@@ -39,7 +41,8 @@ class Store:
         self.compactor = Compactor(self.database)
         self._feeds = Feeds(self.database, self._news)
         self.questions = QuestionReader(self.database, self._news)
-        self.insights = InsightCache(self.database, self._news, self.channels)
+        self.retrieval = StoredRetrieval(self.database, self.questions, settings.index_file)
+        self._contexts = ContextReader(self._pages, self.questions, self.retrieval)
 
     async def check(self) -> None:
         """Reaches Redis and checks it and the stored format: `UnavailableError` or `MisconfiguredError` if not."""
@@ -49,6 +52,7 @@ class Store:
 
     async def close(self) -> None:
         await self._feeds.close()
+        await self.retrieval.close()
         await self._news.close()
         await self.database.close()
 
@@ -130,12 +134,16 @@ class Store:
         limit: int = 20,
         max_chars: int | None = None,
         follow_parents: bool = False,
+        include: Collection[ContextPart] = (),
+        prefix: str | None = None,
+        as_text: bool = False,
         wait: float = 30,
     ) -> bytes:
-        """A `Context`. A message that is still pending after `wait` seconds stands alone in it."""
+        """A `Context`, or its transcript. A message that is still pending after `wait` seconds has no thread in it."""
         row = await self._posting.find(channel, message_id, wait)
-        context = await context_of(self._pages, row.parse(channel), limit, max_chars, follow_parents)
-        return context.model_dump_json().encode()
+        found = await self._contexts.around(row.parse(channel), limit, follow_parents, include, prefix)
+        context = await asyncio.to_thread(choose, found, limit, max_chars, follow_parents, as_text)
+        return (transcript(context)[:max_chars] if as_text else context.model_dump_json()).encode()
 
     async def update_thread(
         self, channel: str, thread_id: str, *, resolved: bool | None = None, title: str | None = None, wait: float = 30

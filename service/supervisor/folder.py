@@ -1,6 +1,7 @@
 """The data folder and its locks. Two Redis servers would write the same files without complaint."""
 
 import fcntl
+import logging
 import os
 import signal
 import tempfile
@@ -8,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
@@ -75,3 +77,26 @@ def claim(data_dir: Path) -> Iterator[Folder]:
         if not _try_lock(redis_lock):
             _evict_orphan(redis_lock, path)
         yield Folder(path, _socket_path(path, stack), redis_lock)
+
+
+@contextmanager
+def claim_index(data_dir: Path) -> Iterator[Path]:
+    """The file of this server's search index. Servers that share a folder, beside --redis-url, each get their own."""
+    folder = data_dir.expanduser().absolute() / "index"
+    with ExitStack() as stack:
+        try:
+            folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder.mkdir(mode=0o700, exist_ok=True)
+            number = next(n for n in count(1) if _try_lock(stack.enter_context((folder / f"{n}.lock").open("ab"))))
+            # Nothing would take erased text out of an index that no server has.
+            for path in folder.glob("*.lock"):
+                with path.open("ab") as lock:
+                    for file in folder.glob(f"{path.stem}.sqlite*") if _try_lock(lock) else ():
+                        file.unlink()
+        except OSError as error:
+            why = {"folder": str(folder), "reason": error.strerror}
+            logging.getLogger(__name__).warning(
+                "the search index is built anew at each start; set --data-dir", extra=why
+            )
+            folder, number = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="unbraid-"))), 1
+        yield folder / f"{number}.sqlite"

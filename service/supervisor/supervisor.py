@@ -18,7 +18,7 @@ from .. import logs
 from ..keys import parse_keys
 from ..settings import Settings
 from ..store import JOURNAL_URL, Store, UnavailableError
-from .folder import Folder, claim
+from .folder import Folder, claim, claim_index
 from .listener import listen, url_of
 from .private_redis import PrivateRedis, find_binary
 from .process import ChildProcess, Process
@@ -149,6 +149,8 @@ def supervise(settings: Settings, announce: Callable[[Running], None]) -> None:
             folder = stack.enter_context(claim(settings.data_dir))
             url, store = _start_private_store(settings, supervisor, folder, binary)
             settings = settings.model_copy(update={"redis_url": url})
+        if not (settings.in_memory or settings.index_file):
+            settings = settings.model_copy(update={"index_file": stack.enter_context(claim_index(settings.data_dir))})
         if not supervisor.wait_until_ready():
             return
         if not settings.in_process:

@@ -7,6 +7,7 @@ from time import monotonic, perf_counter, thread_time
 from typing import Any
 
 from ...models.interface import Model
+from ...models.state.window import Array
 from ..store import ChannelBatch, Place, StoreError, WorkerReport, WorkQueue, WriteBatch
 from .assigning import Assigner, Decision
 from .metrics import Stopwatch, log, log_fault, observe
@@ -64,6 +65,14 @@ class Rounds:
         for group in filter(None, groups):
             more |= await self._process(group, lease, clock)
         return more
+
+    async def encode(self, texts: list[str]) -> Array | None:
+        async with self._turn:
+            try:
+                return await asyncio.to_thread(self._model.embed, texts)
+            except Exception as error:
+                log_fault("the encoder failed", error)
+                return None
 
     async def tidy(self) -> None:
         await self._cache.prune()

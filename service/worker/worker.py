@@ -28,6 +28,7 @@ _RETRY_SECONDS = 0.25
 class Worker:
     def __init__(self, settings: WorkerSettings, model: Model[Any], questions: QuestionModel | None = None) -> None:
         report = new_report(f"{socket.gethostname()}-{os.getpid()}-{token_hex(3)}", model.label, model.device)
+        self._report, report.encoder = report, model.encoder_name
         self._queue = WorkQueue(settings, questions or QuestionModel.load(settings.model))
         self._rounds = Rounds(self._queue, settings, model, report)
         self._heartbeat = Heartbeat(settings, report, model.fingerprint, self._wake_from_afar)
@@ -70,6 +71,9 @@ class Worker:
         listener = self._queue.listen(lambda place: self._wake([place]))
         heartbeat.start()
         judging = asyncio.create_task(self._queue.keep_judging(lambda: heartbeat.held))
+        encoder = self._report.encoder and asyncio.create_task(
+            self._queue.serve_encoder(self._report.id, self._rounds.encode)
+        )
         try:
             while not self._stopping:
                 if heartbeat.fault:
@@ -81,6 +85,9 @@ class Worker:
                 await self._woken.wait()
         finally:
             judging.cancel()
+            if encoder:
+                encoder.cancel()
+                await asyncio.wait([encoder])
             await asyncio.gather(*self._running, return_exceptions=True)
             await listener.close()
             await asyncio.to_thread(heartbeat.stop)

@@ -37,7 +37,13 @@ def use_every_route(client, channel, file):
     assert [each.id for each in client.questions(prefix=channel, outcome=["solved", "dropped"]).messages] == ["2"]
     assert client.unmark_question(channel, 2) is None
     assert all("wifi" in client.digest_report(each, prefix=channel, format="html") for each in (channel, None))
-    assert [thread.id for thread in client.similar(channel, "how do I fix wifi?").threads] == ["1"]
+    for place, scope in ((channel, {}), (None, {"channels": [channel]})):
+        assert [thread.id for thread in client.similar(place, "how do I fix wifi?", **scope).threads] == ["1"]
+        assert client.search(place, "wifi", **scope).messages and client.faq(place, **scope).entries == []
+        assert "two people" in client.faq_report(place, **scope)
+    assert client.search(None, "wifi", channels=[]).messages == []
+    options = {"limit": 5, "max_chars": 500, "follow": "parents", "include": ["recent", "related"], "prefix": ""}
+    assert client.context_text(channel, "1", **options).splitlines()[-1].startswith("ana: ")
     assert client.digest(channel, until=date(2001, 9, 9)).messages == 1
     assert [thread.id for thread in client.iter_threads(channel, quiet_for=timedelta(days=1))] == ["1"]
     assert client.set_parent(channel, 2, 1, source="review").source == "review"

@@ -63,6 +63,7 @@ class ToyModel:
     """The parent is the latest message of the `name:` addressed, or else the author's own. "maybe" makes it doubt."""
 
     device = "cpu"
+    encoder_name = ""
     tail = WINDOW
 
     def __init__(self, name="toy"):

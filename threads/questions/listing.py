@@ -43,14 +43,14 @@ async def list_questions(
 ) -> QuestionPage:
     """Newest first. `outcome` overrules `open`, which keeps those that nobody has taken up."""
     outcomes: Collection[Outcome] = outcome or (("ignored",) if open else OUTCOMES)
-    found = await newest(sources, outcomes, period, limit + 1, _key_in(after) if after else None)
+    found = await newest(sources, outcomes, period, limit + 1, key_in(after) if after else None)
     questions: list[Question] = []
     shown = 0
     while shown < min(len(found), limit) and sum(map(_size, questions)) < _PAGE_CHARACTERS:
         step = found[shown : min(shown + _DESCRIBED_A_STEP, limit)]
         questions += await describe_found(step)
         shown += len(step)
-    return QuestionPage(messages=questions, next=_cursor(found[shown - 1]) if shown < len(found) else None)
+    return QuestionPage(messages=questions, next=cursor_of(_key(found[shown - 1])) if shown < len(found) else None)
 
 
 async def newest(
@@ -128,12 +128,12 @@ def _key(found: Found) -> _Key:
     return record.timestamp, record.seq, source.channel
 
 
-def _cursor(found: Found) -> str:
-    moment, seq, channel = _key(found)
+def cursor_of(key: _Key) -> str:
+    moment, seq, channel = key
     return urlsafe_b64encode(f"{moment.isoformat()} {seq} {channel}".encode()).decode().rstrip("=")
 
 
-def _key_in(cursor: str) -> _Key:
+def key_in(cursor: str) -> _Key:
     try:
         moment, seq, channel = urlsafe_b64decode(cursor + "==").decode().split(" ", 2)
         if moment.endswith("+00:00") and seq.isdecimal() and len(seq) <= 12:

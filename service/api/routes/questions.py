@@ -21,8 +21,8 @@ from ..spec import json_body
 
 router = APIRouter(tags=["Questions"], dependencies=CONSISTENT)
 
-_MEDIA_TYPES = {"text": "text/plain", "markdown": "text/markdown", "html": "text/html"}
-_REPORTS = {"content": {media_type: {"schema": {"type": "string"}} for media_type in _MEDIA_TYPES.values()}}
+MEDIA_TYPES = {"text": "text/plain", "markdown": "text/markdown", "html": "text/html"}
+REPORTS = {"content": {media_type: {"schema": {"type": "string"}} for media_type in MEDIA_TYPES.values()}}
 
 
 class _Listing:
@@ -77,7 +77,7 @@ class _Report:
             name, digest = anonymizer.channel(name), anonymous(digest, anonymizer)
         if self._format == "json":
             return Json(digest.model_dump_json())
-        return Response(render({name: digest}, self._format), media_type=_MEDIA_TYPES[self._format])
+        return Response(render({name: digest}, self._format), media_type=MEDIA_TYPES[self._format])
 
 
 Listing = Annotated[_Listing, Depends()]
@@ -118,13 +118,13 @@ async def unmark_question(
     return Json((await call.store.unmark(channel, id, source, wait=call.patience())).model_dump_json())
 
 
-@router.get("/channels/{channel}/digest", response_model=Digest, responses={200: _REPORTS})
+@router.get("/channels/{channel}/digest", response_model=Digest, responses={200: REPORTS})
 async def get_digest(call: CallDep, channel: ChannelPath, report: Report) -> Response:
     """A period's main threads, questions, helpers, wait for a reply, and activity."""
     return await report.of(channel, [await call.store.questions.of(channel)])
 
 
-@router.get("/digest", response_model=Digest, responses={200: _REPORTS})
+@router.get("/digest", response_model=Digest, responses={200: REPORTS})
 async def get_digest_of_all(call: CallDep, report: Report, prefix: Prefix = "") -> Response:
     """One digest of every channel with this prefix that the key reaches."""
     return await report.of(name_of_many(prefix), await call.store.questions.under(call.grant.narrow(prefix)))

@@ -4,9 +4,10 @@ from collections.abc import AsyncIterator
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query
-from fastapi.responses import StreamingResponse
+from fastapi.responses import PlainTextResponse, Response, StreamingResponse
+from pydantic import BeforeValidator
 
-from ....schema import ChannelPage, Context, MessagePage, StoredMessage, ThreadDetail, ThreadPage
+from ....schema import ChannelPage, Context, ContextPart, MessagePage, StoredMessage, ThreadDetail, ThreadPage
 from ..calls import CallDep, Json
 from ..paths import ChannelPath, MessagePath, ThreadPath
 from ..queries import After, Limit, OptionalName, Order, Prefix, QuietFor, Since, Until, Wait
@@ -18,6 +19,15 @@ _EXPORT_PAGE = 200
 Unanswered = Annotated[bool, Query(description="Only threads with a question that is `ignored`.")]
 Follow = Annotated[Literal["parents"] | None, Query(description="Give its chain of parents room before the rest.")]
 MaxChars = Annotated[int | None, Query(ge=1, le=10**9, description="The most characters of text in the answer.")]
+Include = Annotated[
+    tuple[ContextPart, ...],
+    Query(description="`recent`: other threads' last lines. `related`: earlier answers. Commas may part them."),
+    BeforeValidator(lambda given: [part.strip() for each in given for part in each.split(",") if part.strip()]),
+]
+RelatedPrefix = Annotated[
+    str | None, Query(max_length=256, description="Earlier answers come from these channels. Default: this one.")
+]
+_TRANSCRIPT = {"content": {"text/plain": {"schema": {"type": "string"}}}}
 
 
 @router.get("/channels", response_model=ChannelPage)
@@ -50,7 +60,7 @@ async def get_message(call: CallDep, channel: ChannelPath, id: MessagePath, wait
     return Json((await call.store.message(channel, id, wait=call.patience(wait))).json)
 
 
-@router.get("/channels/{channel}/messages/{id}/context", response_model=Context)
+@router.get("/channels/{channel}/messages/{id}/context", response_model=Context, responses={200: _TRANSCRIPT})
 async def get_context(
     call: CallDep,
     channel: ChannelPath,
@@ -58,13 +68,23 @@ async def get_context(
     limit: Limit = 20,
     max_chars: MaxChars = None,
     follow: Follow = None,
-) -> Json:
+    include: Include = (),
+    prefix: RelatedPrefix = None,
+    format: Annotated[Literal["json", "text"], Query(description="`text` is a transcript for a prompt.")] = "json",
+) -> Response:
     """For a bot's prompt: this message, the one that it answers, and its thread's first and latest, oldest first."""
-    return Json(
-        await call.store.context(
-            channel, id, limit=limit, max_chars=max_chars, follow_parents=bool(follow), wait=call.patience()
-        )
+    context = await call.store.context(
+        channel,
+        id,
+        limit=limit,
+        max_chars=max_chars,
+        follow_parents=bool(follow),
+        include=include,
+        prefix=None if prefix is None else call.grant.narrow(prefix),
+        as_text=format == "text",
+        wait=call.patience(),
     )
+    return PlainTextResponse(context) if format == "text" else Json(context)
 
 
 @router.get("/channels/{channel}/threads", response_model=ThreadPage)

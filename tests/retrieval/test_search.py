@@ -24,6 +24,11 @@ from unbraid.threads.insights import Insights
         ("كتاب", "أين الكتاب"),
         ("किताब", "मेरी किताब कहाँ है"),
         ("c++", "in C++, yes"),
+        ("deploying libraries", "the library was deployed"),
+        ("новая ошибка", "много новых ошибок, и новый лог с ошибками"),
+        ("log “disk is full”", "the DISK is full, says the log"),
+        ('"unclosed OR *', "unclosed or * what"),
+        ("a\0b", "a\0b"),
         ('"node.js"', "Node.js 20"),
         ("max size", "set max_size"),
         ("🎉", "done🎉"),
@@ -38,7 +43,16 @@ async def test_words_are_found_in_any_order_case_and_script(query, text):
 
 @pytest.mark.parametrize(
     ("query", "text"),
-    [("cat", "category"), ("ploy", "deploy"), ("build12", "build123"), ("reset password", "reset"), ("c++", "c")],
+    [
+        ("cat", "category"),
+        ("ploy", "deploy"),
+        ("build12", "build123"),
+        ("reset password", "reset"),
+        ("c++", "c"),
+        ('"disk full"', "full disk"),
+        ('"deploy"', "deployed"),
+        ("서버", "에서 버그"),
+    ],
 )
 async def test_a_part_of_a_word_or_of_the_query_is_not_enough(query, text):
     assert (await Insights.of(alone(text)).search(query)).messages == []
@@ -64,3 +78,29 @@ async def test_an_author_and_a_period_narrow_it():
     assert ids((await insights.search(author="ana")).messages) == ["3", "1"]
     assert ids((await insights.search("log", author="U2")).messages) == ["2"]
     assert ids((await insights.search("log", period=Period.parse(START + 60, START + 120))).messages) == ["2", "1"]
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ({"q": "from:ana"}, "321"),
+        ({"q": 'log FROM:"ana silva"'}, "1"),
+        ({"q": "from:@anas"}, "1"),
+        ({"q": "from:@bo_b log"}, "4"),
+        ({"q": "silva"}, "4"),
+        ({"q": "silva", "or_author": True}, "41"),
+        ({"author": "silva"}, "1"),
+        ({"author": "ana"}, "3"),
+    ],
+)
+async def test_a_writer_is_found_by_any_part_of_their_name(query, expected):
+    lines = [("Ana Silva", "log", None, {"author_id": "@anas:example.org"}), ("Ana Costa", "log", None)]
+    insights = Insights.of(chat(*lines, ("ana", "log", None), ("bo_b", "silva's log", None)))
+    assert "".join(ids((await insights.search(**query)).messages)) == expected
+
+
+async def test_the_hardest_texts_are_indexed_and_found():
+    texts = ["a" + "\u0315\u0301\u0316" * 13_330, "\ufdfa" * 40_000, "库 " * 20_000, "库" + "." * 39_999, "x" * 40_000]
+    insights = Insights.of(alone(*(f"needle? {text}" for text in texts)))
+    assert len((await insights.search("needle")).messages) == len(texts)
+    assert all([(await insights.search(text[:1000])).next is None for text in texts])

@@ -1,0 +1,41 @@
+"""`unbraid faq`."""
+
+import asyncio
+from typing import Annotated
+
+from typer import Option
+
+from ..schema import Faq
+from .ask import FormatFlag
+from .inputs import FileChat, Inputs, ServedChat, with_inputs
+
+
+@with_inputs
+def faq(
+    inputs: Inputs,
+    limit: Annotated[int, Option(metavar="N", min=1, max=1000, help="The most entries.")] = 50,
+    answered: Annotated[
+        bool | None, Option("--answered/--unanswered", help="Only those with an answer, or only those without.")
+    ] = None,
+    form: FormatFlag = None,
+) -> None:
+    """What keeps being asked, with its best answer, and what keeps going unanswered."""
+    from ..threads.retrieval.report import FORMATS, render_faq
+
+    chosen = inputs.format(form, FORMATS)
+    with inputs.open() as chat:
+        found = _entries(chat, inputs.model, limit, answered)
+    with inputs.write() as out:
+        out.write(render_faq(found, chosen))
+
+
+def _entries(chat: FileChat | ServedChat, model: str, limit: int, answered: bool | None) -> Faq:
+    if isinstance(chat, FileChat):
+        from ..threads.retrieval.local import LocalRetrieval, encoder_of
+
+        retrieval = LocalRetrieval(chat.sources, encoder_of(model))
+        return asyncio.run(retrieval.faq(period=chat.period, limit=limit, answered=answered))
+    since, until = chat.period.since, chat.period.until
+    return chat.shown(
+        chat.client.faq(chat.channel, prefix=chat.prefix, since=since, until=until, limit=limit, answered=answered)
+    )

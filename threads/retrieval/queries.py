@@ -1,0 +1,246 @@
+"""Search, "asked before" and the FAQ, whether files or the service hold the channels.
+
+The index says where to look. What is shown is read afresh, so nothing that was erased is ever returned.
+"""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import Literal, NamedTuple, TypeVar
+
+import numpy as np
+from cachetools import LRUCache
+
+from ...schema import (
+    CLOSE_SCORE,
+    Faq,
+    FaqEntry,
+    MessagePage,
+    Period,
+    Question,
+    SimilarThread,
+    SimilarThreads,
+    StoredMessage,
+    UnbraidError,
+)
+from ..questions.listing import cursor_of, describe, key_in
+from ..questions.records import QuestionRecord
+from ..questions.source import QuestionSource
+from . import words
+from .faq import Group, entry_of, groups_in
+from .index import IndexedQuestion, Position, SearchIndex
+from .nearest import Candidates, Filter, candidates
+from .similarity import Floats, models
+from .subjects import microseconds, moment_of, subject_of_text
+
+Need = Literal["messages", "questions"]
+Sources = Mapping[str, QuestionSource]
+Place = tuple[str, int]
+T = TypeVar("T")
+MessageT = TypeVar("MessageT", bound=StoredMessage)
+
+_ALWAYS = Period()
+_READ_AT_ONCE, _PAGE_CHARACTERS = 100, 2_000_000
+_ENCODED_AT_ONCE = 8
+"""A worker assigns nothing while it encodes."""
+_SHOWN_IN_AN_ENTRY = 100
+
+
+class EncoderError(UnbraidError):
+    """The encoder is out of reach, so the shipped vectors must do."""
+
+
+class Encoder(NamedTuple):
+    name: str
+    encode: Callable[[Sequence[str]], Awaitable[Floats]]
+
+
+class Retrieval(ABC):
+    """Each query covers the channels whose names start with `prefix`, and of those only `channels`, if it is given."""
+
+    def __init__(self, index: SearchIndex) -> None:
+        self.index = index
+        self._groups = LRUCache[object, list[Group]](4)
+        self._encoding, self._grouping = asyncio.Lock(), asyncio.Lock()
+
+    @abstractmethod
+    async def _answer(
+        self, prefix: str, channels: Collection[str] | None, need: Need, query: Callable[[Sources], Awaitable[T]]
+    ) -> T:
+        """Puts the query to these channels, once the index has all that they held at the call."""
+
+    @abstractmethod
+    async def _find_encoder(self) -> Encoder | None: ...
+
+    async def search(
+        self,
+        q: str = "",
+        *,
+        prefix: str = "",
+        channels: Collection[str] | None = None,
+        author: str | None = None,
+        or_author: bool = False,
+        period: Period = _ALWAYS,
+        after: str | None = None,
+        limit: int = 100,
+    ) -> MessagePage:
+        """The messages with every word and quoted phrase of `q`, newest first."""
+        before = _position(*key_in(after)) if after else None
+
+        async def query(sources: Sources) -> MessagePage:
+            terms = await asyncio.to_thread(words.matching, q, or_author)
+            if author:
+                whole = [words.written_by(author, whole=True)]
+                is_known = await asyncio.to_thread(self.index.search, sources, whole, _ALWAYS, None, 1)
+                terms.append(words.written_by(author, whole=bool(is_known)))
+            hits = await asyncio.to_thread(self.index.search, sources, terms, period, before, limit + 1)
+            return await _page(sources, hits, limit)
+
+        return await self._answer(prefix, channels, "messages", query)
+
+    async def similar(
+        self,
+        text: str,
+        *,
+        prefix: str = "",
+        channels: Collection[str] | None = None,
+        period: Period = _ALWAYS,
+        limit: int = 5,
+        min_score: float | None = None,
+        answered: bool | None = None,
+        exclude: str | None = None,
+        exclude_in: str | None = None,
+    ) -> SimilarThreads:
+        """The threads with a question like `text`, best first. With no `min_score`, only those that are close.
+
+        `exclude` is a thread's id, and `exclude_in` its channel.
+        """
+        bar = CLOSE_SCORE if min_score is None else min_score
+
+        async def query(sources: Sources) -> SimilarThreads:
+            found = await self.candidates(text, Filter(sources, period, answered, exclude, exclude_in), limit)
+            scores = {place: score for place, score in found.best()[:limit] if score >= bar}
+            questions = await _questions(sources, scores)
+            threads = await asyncio.gather(*(_similar(sources, each, scores[key]) for key, each in questions.items()))
+            return SimilarThreads(threads=list(filter(None, threads)))
+
+        return await self._answer(prefix, channels, "questions", query)
+
+    async def candidates(self, text: str, among: Filter, count: int) -> Candidates:
+        """The shortlist of `similar`, with its features. The channels must be indexed."""
+        subject, name, encoded = subject_of_text(text), "", np.zeros(0, np.float32)
+        if subject.words and (encoder := await self._encode_questions()):
+            with suppress(EncoderError):
+                name, encoded = encoder.name, (await encoder.encode([subject.text]))[0]
+        return await asyncio.to_thread(candidates, self.index, subject, name, encoded, among, count)
+
+    async def faq(
+        self,
+        *,
+        prefix: str = "",
+        channels: Collection[str] | None = None,
+        period: Period = _ALWAYS,
+        limit: int = 50,
+        answered: bool | None = None,
+    ) -> Faq:
+        """What two people or more have asked, the most asked first. `answered` keeps those with or without an answer."""
+
+        async def query(sources: Sources) -> Faq:
+            encoder = await self._encode_questions()
+            async with self._grouping:  # one at a time, as each may take much memory
+                groups = await asyncio.to_thread(self._groups_of, sources, period, encoder.name if encoder else "")
+            entries = [
+                await _entry(sources, each) for each in [g for g in groups if answered in (None, g.answered)][:limit]
+            ]
+            return Faq(entries=list(filter(None, entries)))
+
+        return await self._answer(prefix, channels, "questions", query)
+
+    def _groups_of(self, channels: Collection[str], period: Period, encoder: str) -> list[Group]:
+        with self.index.questions(channels) as (table, names):
+            slots = table.within(names, period)
+            key = (table.birth, encoder, hash(table.places[slots].tobytes()), hash(table.rows[slots].tobytes()))
+        if key not in self._groups:
+            self._groups[key] = groups_in(self.index, channels, period, encoder)
+        return self._groups[key]
+
+    async def _encode_questions(self) -> Encoder | None:
+        """The encoder, once every question has its vector."""
+        if encoder := await self._usable_encoder():
+            with suppress(EncoderError):
+                while await self._encode_some(encoder):
+                    pass
+                return encoder
+        return None
+
+    async def _usable_encoder(self) -> Encoder | None:
+        encoder = await self._find_encoder()
+        return encoder if encoder and encoder.name in models() else None
+
+    async def _encode_some(self, encoder: Encoder) -> bool:
+        async with self._encoding:
+            if texts := await asyncio.to_thread(self.index.unencoded, encoder.name, _ENCODED_AT_ONCE):
+                vectors = await encoder.encode([text for _, text in texts])
+                await asyncio.to_thread(self.index.put_encoded, encoder.name, texts, vectors)
+            return bool(texts)
+
+
+async def indexed_questions(source: QuestionSource, records: Sequence[QuestionRecord]) -> list[IndexedQuestion]:
+    threads = {each.id: each for each in await source.threads(list({record.thread_id for record in records}))}
+    cited = {record.seq: [record.seq, *record.lines, *record.answer_lines] for record in records}
+    questions = await describe(source, records)
+    return [IndexedQuestion(each, threads.get(str(each.thread_id)), cited[each.seq]) for each in questions]
+
+
+async def _page(sources: Sources, hits: list[Position], limit: int) -> MessagePage:
+    found: list[StoredMessage] = []
+    shown = 0
+    while shown < min(len(hits), limit) and sum(len(each.text) for each in found) < _PAGE_CHARACTERS:
+        places = [(channel, seq) for _, seq, channel in hits[shown : min(shown + _READ_AT_ONCE, limit)]]
+        read = await _gathered(places, lambda channel, seqs: sources[channel].messages(seqs))
+        found += (each for each in read.values() if each.is_speech)
+        shown += len(places)
+    if shown == len(hits):
+        return MessagePage(messages=found, next=None)
+    time, seq, channel = hits[shown - 1]
+    return MessagePage(messages=found, next=cursor_of((moment_of(time), seq, channel)))
+
+
+async def _similar(sources: Sources, question: Question, score: float) -> SimilarThread | None:
+    matched = {"channel": question.channel, "question": question, "outcome": question.outcome}
+    matched |= {"answer": question.answer, "score": score, "close": score >= CLOSE_SCORE}
+    threads = await sources[question.channel].threads([str(question.thread_id)])
+    return SimilarThread.model_validate(vars(threads[0]) | matched) if threads else None
+
+
+async def _entry(sources: Sources, group: Group) -> FaqEntry | None:
+    places = dict.fromkeys([*group.places[: _SHOWN_IN_AN_ENTRY - 1], group.latest])
+    questions = list((await _questions(sources, places)).values())
+    count = len(group.places) - len(places) + len(questions)
+    return entry_of(questions).model_copy(update={"count": count}) if questions else None
+
+
+async def _questions(sources: Sources, places: Collection[Place]) -> dict[Place, Question]:
+    async def read(channel: str, seqs: list[int]) -> list[Question]:
+        return await describe(sources[channel], await sources[channel].records_at(seqs))
+
+    return await _gathered(places, read)
+
+
+async def _gathered(
+    places: Collection[Place], read: Callable[[str, list[int]], Awaitable[list[MessageT]]]
+) -> dict[Place, MessageT]:
+    """In the order given, without those that are gone."""
+    seqs = defaultdict(list)
+    for channel, seq in places:
+        seqs[channel].append(seq)
+    lists = await asyncio.gather(*map(read, seqs, seqs.values()))
+    found = {(each.channel, each.seq): each for some in lists for each in some}
+    return {place: found[place] for place in places if place in found}
+
+
+def _position(moment: datetime, seq: int, channel: str) -> Position:
+    return microseconds(moment), seq, channel
