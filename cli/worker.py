@@ -25,7 +25,7 @@ _PANELS = {
         "wait_replicas",
         "allow_data_loss",
         "feed_buffer_mb",
-        "search_memory_mb",
+        "index_file",
     ],
 }
 
