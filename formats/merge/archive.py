@@ -7,12 +7,12 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import chain, count, repeat
+from itertools import chain, count, pairwise, repeat
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, NamedTuple
 
-from ...schema import Message
+from ...schema import Message, Notice
 from ...schema.period import last_spoken
 from ..dates.stamps import DATE_IN_NAME
 from ..errors import FormatError
@@ -80,7 +80,7 @@ def open_archive(
     if not paths:
         raise FormatError("no file was given", "no_messages")
     with file or TemporaryFile() as file:
-        spool, order, names, chats = Spool(file), list[SpooledChat](), [], []
+        spool, order, names, chats = Spool(file), list[SpooledChat](), [], list[_Part]()
         aliases: list[tuple[str, ...]] = []
         for number, path in enumerate(paths):
             with open_export(path, options) as export:
@@ -140,7 +140,18 @@ class _Merger:
                 self._apply(merge, chat)
             else:
                 self._channels[merge.channel] = replace(chat, name=merge.channel)
+        if len(parts) == len({number for _, (number, _), _ in parts}):
+            self._point_out_sequels()
         return list(self._channels.values())
+
+    def _point_out_sequels(self) -> None:
+        unknown = [name for name, chat in self._channels.items() if chat.dated and not chat.origin]
+        for one, other in pairwise(unknown):
+            first, second = self._outline(one), self._outline(other)
+            common = len(first.people.keys() & second.people.keys())
+            if first.end <= second.start and 2 * common > len(second.people) and family(one) != family(other):
+                detail = f'nothing shows that "{other}" goes on from "{one}"; to join them, name one with --channel'
+                self._warn(Notice(code="other_chat", detail=detail))
 
     def _compared(
         self, chat: SpooledChat, origins: dict[str, str | None], goes_on: str | None

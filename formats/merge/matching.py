@@ -150,7 +150,7 @@ def compare(
     if not (by_id or force or _is_same_chat(chat, export, known, aligned, proven, named, name == chat.name)):
         return None
 
-    merge = Merge(name, [], evidence=inf if named else len(pairs), shift=shift if dated else 0)
+    merge = Merge(name, [], evidence=inf if named else len(pairs), shift=shift if dated and (proven or by_id) else 0)
     if not chat.dated:  # it goes on from the last message that they share, or else from the channel's end
         last = max(pairs, default=None)
         ours, theirs = (0, known.end) if last is None else (last, known.messages[pairs[last]].time)
@@ -250,6 +250,7 @@ def _by_content(
             all_of_one = len(aligned.pairs) == min(len(news), len(everything) - len(used)) and (exact or not dated)
             lost = sum(known.messages[old].deleted for old in aligned.pairs.values())
             enough = telling or all_of_one or len(same) + lost >= (_ENOUGH - 1 if exact else _ENOUGH)
+            enough = enough and (bool(same) or not keeps_ids or lost >= _ENOUGH)
         results.append((aligned, bool(aligned.pairs) and enough and len(same) >= aligned.disputed()))
     return *max(results, key=lambda result: result[1] * len(result[0].pairs)), shift or 0
 

@@ -103,7 +103,7 @@ class _Stage:
         self._token = generation[:LINEAGE] + new_token()[LINEAGE:]
         self._pinner = Pinner()
         self._writes: list[Argument] = []
-        self._bytes = self._size = self._pins = self._last = 0
+        self._bytes = self._size = self._kept = self._pins = self._last = 0
         self.last_id = ""
 
     async def build(self, messages: Iterable[tuple[Message, str | None]]) -> bool:
@@ -152,8 +152,9 @@ class _Stage:
                 yield row.parse(self._channel), row.body
 
     async def _keep(self, stored: StoredMessage, body: bytes) -> None:
+        self._kept += 1
         await self._add(stored.id, body)
-        if pin := self._pinner.pin(stored):
+        if pin := self._pinner.pin(stored, follows_new=self._size > self._kept):
             self._pins += 1
             await self._write(Table.PINS, str(self._size), pin.encode())
 

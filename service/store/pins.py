@@ -1,20 +1,23 @@
 """What stays of a message's place and thread while its channel is threaded again."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import orjson
 
 from ...schema import Assignment, StoredMessage
 from ...threads.summary import ThreadSummary
 
+_DECISION = {"source", "confidence"}
+_WHOLE = Assignment.model_fields.keys() - {"parent_id", "thread_id"}
+
 
 class Pin(NamedTuple):
     fixed: bool = False
-    """It keeps the three that follow, and the model has no say."""
+    """It keeps its parent, and the model has no say."""
     parent_id: str | None = None
-    source: str | None = None
-    confidence: float | None = None
+    kept: dict[str, Any] | None = None
+    """What else stays of its assignment."""
     had_thread: bool = False
     """A thread had its id. If it now joins another, that id leads there."""
     title: str = ""
@@ -31,8 +34,7 @@ class Pin(NamedTuple):
         return orjson.dumps(tuple(self))
 
     def restore(self, assignment: Assignment) -> Assignment:
-        kept = {"source": self.source, "confidence": self.confidence}
-        return assignment.model_copy(update=kept) if self.fixed else assignment
+        return Assignment(**vars(assignment) | self.kept) if self.kept else assignment
 
 
 class Pinner:
@@ -49,8 +51,11 @@ class Pinner:
             if thread.chosen_title or thread.resolved_seq:
                 self._marked[thread.id] = thread
 
-    def pin(self, message: StoredMessage) -> Pin | None:
-        """A thread that a person has named or resolved stays whole. So do the links that lost text once explained."""
+    def pin(self, message: StoredMessage, *, follows_new: bool) -> Pin | None:
+        """What comes before all new messages stays as it is, and so does a thread that a person named or resolved.
+
+        Corrections stay too, and the links that a deleted text once explained.
+        """
         if message.thread_id is None:
             return None
         if message.deleted:
@@ -58,11 +63,13 @@ class Pinner:
         thread = self._marked.get(message.thread_id)
         lacks_root = message.in_thread and not message.parent_id  # which may have come now
         fixed = (
-            message.source in ("correction", "review")
+            not follows_new
+            or message.source in ("correction", "review")
             or not self._tombstones.isdisjoint((message.id, message.parent_id))
             or (thread is not None and not lacks_root)
         )
-        pin = Pin(True, message.parent_id, message.source, message.confidence) if fixed else Pin()
+        kept = _DECISION if follows_new else _WHOLE
+        pin = Pin(True, message.parent_id, message.model_dump(include=kept)) if fixed else Pin()
         pin = pin._replace(had_thread=message.id in self._thread_ids, deleted_kind=message.kind * message.deleted)
         if thread:
             pin = pin._replace(title=thread.chosen_title, resolved=message.seq <= thread.resolved_seq)

@@ -15,8 +15,10 @@ import pytest
 from tests.api.calling import connect_http, following, frame, post_all, refusal, say
 from tests.formats.exports import History, discord, edited, talk, telegram, texts, untimed, whatsapp, with_ids
 from tests.serving import eventually, serve_toy, toy_worker
+from unbraid.client import Client
 from unbraid.formats import LimitError, ReadOptions
 from unbraid.formats.merge.archive import open_archive
+from unbraid.schema import Message
 from unbraid.service.api import imports
 from unbraid.service.api.spool import Warnings, spool_upload
 from unbraid.service.store import UnavailableError, importing, scripts
@@ -199,6 +201,22 @@ def test_a_message_that_the_platform_shows_as_deleted_is_deleted(send):
     send(whatsapp(CHAT[:20]))
     assert send(whatsapp(edited(CHAT, 8, "This message was deleted"))) == [("_chat", 10, 1, 19)]
     assert (send(whatsapp(CHAT)), send.stored()) == ([("_chat", 0, 0, 30)], texts(edited(CHAT, 8, "")))
+
+
+@pytest.mark.parametrize(("form", "gone"), [("1710928800.00{}000", "$other"), ("{}", "2"), ("$event{}", "2")])
+def test_a_backfill_goes_by_ids_alone_and_leaves_what_came_before_it_as_it_was(url, name, form, gone):
+    def message(number, text):
+        return Message(id=form.format(number), author="ana", text=text, timestamp=1710928800 + number / 1000)
+
+    with Client(url) as client:
+        deleted = message(2, "x").model_copy(update={"id": gone})
+        client.post_batch(name, [message(1, "ok"), deleted, message(3, "maybe y"), message(8, "z")])
+        client.delete_message(name, gone)
+        before = client.export(name)[:3]
+        for number, text in (4, "ok"), (5, "missed"):
+            assert client.import_messages(name, [message(number, text)]).channels[0].added == 1
+        after = client.export(name)
+    assert ([each.text for each in after[3:]], after[:3]) == (["ok", "missed", "z"], before)
 
 
 def test_an_import_takes_no_number_from_a_live_poster(send, client):

@@ -98,6 +98,12 @@ def test_a_chat_is_recognised_under_another_file_name(merged):
     assert said(merged(("old.txt", whatsapp(CHAT[:20])), ("new.txt", whatsapp(CHAT[15:])))) == [texts(CHAT)]
 
 
+def test_files_that_only_follow_each_other_stay_apart_with_a_word_on_how_to_join_them(merged):
+    files = ("march.txt", whatsapp(CHAT[:20])), ("april.txt", whatsapp(CHAT[20:]))
+    assert (list(merged(*files)), "--channel" in merged.told) == (["march", "april"], True)
+    assert said(merged(*files, channel="march")) == [texts(CHAT)]
+
+
 def test_a_cut_within_a_minute_is_no_edit(merged):
     busy = talk(range(8), ("Ana",), step=20)
     assert said(merged(whatsapp(busy[:4]), whatsapp(busy[4:]), channel="family")) == [texts(busy)]
