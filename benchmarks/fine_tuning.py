@@ -11,7 +11,7 @@ import unbraid
 from benchmarks.command import heading, row
 from unbraid.formats import read
 from unbraid.models import Engine
-from unbraid.review.reviewer import Proposal, Reviewer, ReviewWindow
+from unbraid.review.reviewer import Findings, Proposal, Reviewer, ReviewWindow
 from unbraid.training.data import modern
 from unbraid.training.data.cache import Cache
 from unbraid.training.data.corpora import folder_of
@@ -31,10 +31,9 @@ class LabelReviewer(Reviewer):
         super().__init__()
         self._labels = labels
 
-    def review(self, window: ReviewWindow) -> dict[int, Proposal]:
-        ids = [message.id for message in window.messages]
-        found = {at: self._labels[ids[at]] for at in window.open_links() if ids[at] in self._labels}
-        return {at: Proposal(None if label == ids[at] else label, 1.0) for at, label in found.items()}
+    def review(self, window: ReviewWindow) -> Findings:
+        found = {each.id: self._labels[each.id] for each in window.movable if each.id in self._labels}
+        return Findings({key: Proposal(None if label == key else label, 1.0) for key, label in found.items()})
 
 
 def reviewed(stretches: Sequence[Path], model: str) -> list[bytes]:

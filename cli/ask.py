@@ -30,7 +30,7 @@ def ask(
     chosen = inputs.format(form, FORMATS)
     if not text.strip():
         raise UnbraidError('give the question first: unbraid ask "TEXT" FILE')
-    with inputs.open() as chat:
+    with inputs.open(reviews_if_named=False) as chat:
         found = _nearest(chat, inputs.model, text, limit, min_score)
     with inputs.write() as out:
         out.write(render_similar(found, chosen))

@@ -73,7 +73,7 @@ def evaluate(
         _evaluate_questions(data, split, model, device, as_json)
         return
 
-    from ..review.reviewer import load_reviewer
+    from ..review.catalog import load_reviewer
     from ..training.evaluation import calibration, link_files, reliability_plot, report_text
     from ..training.evaluation.run import Evaluation, Files, model_or_files, run_model
 

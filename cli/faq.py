@@ -23,7 +23,7 @@ def faq(
     from ..threads.retrieval.report import FORMATS, render_faq
 
     chosen = inputs.format(form, FORMATS)
-    with inputs.open() as chat:
+    with inputs.open(reviews_if_named=False) as chat:
         found = _entries(chat, inputs.model, limit, answered)
     with inputs.write() as out:
         out.write(render_faq(found, chosen))

@@ -3,10 +3,10 @@
 import asyncio
 import gc
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, fields
-from functools import cached_property
-from inspect import signature
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from functools import cached_property, wraps
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Annotated, Any, TextIO, TypeVar
@@ -15,12 +15,16 @@ from pydantic import BaseModel
 from typer import Argument, Option
 
 from ..formats.anonymize.anonymizer import Anonymizer
+from ..formats.progress import Bars
 from ..formats.writers.output import check_output, open_output
 from ..schema import Notice, Period, ResolvedPeriod, UnbraidError
 from . import reading
+from .groups import with_group
+from .review import LlmFlags, ReviewFlag
 
 if TYPE_CHECKING:
     from ..client import Client
+    from ..review.reviewer import Reviewer
     from ..threads.local import LocalChannel, LocalChat
 
 ResultT = TypeVar("ResultT", bound=BaseModel)
@@ -66,9 +70,19 @@ class ServedChat:
 
         return anonymous(result, self.anonymizer) if self.anonymizer else result
 
+    def copy(self, chat: "LocalChat") -> FileChat:
+        """Into this process, so that a review changes nothing in the service."""
+        for name in self.names:
+            resolved = {thread.id for thread in self.client.iter_threads(name) if thread.resolved}
+            for message in self.client.iter_messages(name):
+                shown = chat.add(self.anonymizer.message(message) if self.anonymizer else message)
+                if message.thread_id in resolved:
+                    chat.channels[shown.channel].resolved[str(shown.thread_id)] = shown.seq
+        return FileChat(chat, self.period)
+
 
 @dataclass
-class Inputs:
+class Inputs(LlmFlags):
     """Each field is a flag of the commands that `with_inputs` makes."""
 
     files: Annotated[list[Path] | None, Argument(metavar="[FILE...]", help="Chat exports, as for `unbraid split`.")] = (
@@ -88,6 +102,7 @@ class Inputs:
     api_key: Annotated[str | None, Option(metavar="KEY", help="Default: UNBRAID_API_KEY.", rich_help_panel=_PANEL)] = (
         None
     )
+    review: ReviewFlag = None
     model: reading.ModelFlag = "default"
     device: reading.DeviceFlag = "auto"
     column: reading.ColumnFlag = None
@@ -107,6 +122,7 @@ class Inputs:
             check_output(self.output, *self.files or ())
         Period.parse(self.since, self.until)
         self.anonymizer = reading.anonymizer_of(self.anonymize, self.also_hide)
+        self.reviewing: Reviewer | None = None
 
     def format(self, named: str | None, choices: Sequence[str]) -> str:
         """By `--format`, or else by how `-o` ends, or else the first of `choices`."""
@@ -118,31 +134,42 @@ class Inputs:
         raise UnbraidError(f"{self.output} names no format; pass --format with one of {', '.join(choices)}")
 
     @contextmanager
-    def open(self) -> Iterator[FileChat | ServedChat]:
-        if not self.files:
-            from ..client import Client
-
-            with Client(self.url, api_key=self.api_key) as client:
-                period = self._told(client.period(self.channel, prefix=self.prefix, since=self.since, until=self.until))
-                yield ServedChat(client, self.channel, self.prefix, period, self.anonymizer)
-            return
+    def open(self, *, reviews_if_named: bool = True) -> Iterator[FileChat | ServedChat]:
+        """An endpoint that is named by a flag is asked for a review, unless the command has another use for it."""
         from ..threads.local import LocalChat
+
+        if name := self.review or (reviews_if_named and self.names_endpoint and "llm"):
+            self.reviewing = self.reviewer(name)
+        with ExitStack() as stack:
+            local = LocalChat(self.model, stack.enter_context(TemporaryFile()))
+            chat = self._read_files(local) if self.files else self._connect(stack)
+            if self.reviewing:
+                read = chat.copy(local) if isinstance(chat, ServedChat) else chat
+                chat = _reviewed(read, self.reviewing, LocalChat(self.model, stack.enter_context(TemporaryFile())))
+            yield chat
+
+    def _connect(self, stack: ExitStack) -> ServedChat:
+        from ..client import Client
+
+        client = stack.enter_context(Client(self.url, api_key=self.api_key))
+        period = self._told(client.period(self.channel, prefix=self.prefix, since=self.since, until=self.until))
+        return ServedChat(client, self.channel, self.prefix, period, self.anonymizer)
+
+    def _read_files(self, chat: "LocalChat") -> FileChat:
         from ..threads.periods import resolve
 
         options = reading.read_options(self.channel, self.column, self.date_order, self.encoding, self.timezone)
         # A file makes many objects and few cycles, and each full collection walks every imported module.
         gc.set_threshold(20_000, 20, 20)
         messages = reading.threaded(
-            self.files, options, model=self.model, device=self.device, anonymizer=self.anonymizer
+            self.files or (), options, model=self.model, device=self.device, anonymizer=self.anonymizer
         )
-        with TemporaryFile() as file:
-            chat = LocalChat(self.model, file)
-            for message in messages:
-                if message.channel.startswith(self.prefix or ""):
-                    chat.add(message)
-            if self.prefix and not chat.channels:
-                raise UnbraidError(f'--prefix: no channel\'s name starts with "{self.prefix}"')
-            yield FileChat(chat, self._told(asyncio.run(resolve(list(chat.channels.values()), self.since, self.until))))
+        for message in messages:
+            if message.channel.startswith(self.prefix or ""):
+                chat.add(message)
+        if self.prefix and not chat.channels:
+            raise UnbraidError(f'--prefix: no channel\'s name starts with "{self.prefix}"')
+        return FileChat(chat, self._told(asyncio.run(resolve(list(chat.channels.values()), self.since, self.until))))
 
     def _told(self, resolved: ResolvedPeriod) -> Period:
         if (self.since or self.until) and (notice := resolved.notice()):
@@ -155,18 +182,26 @@ class Inputs:
             yield out
 
 
+def _reviewed(read: FileChat, reviewer: "Reviewer", chat: "LocalChat") -> FileChat:
+    from ..review.files import review_messages
+
+    with closing(Bars(always=True)) as bars:
+        advance = bars.start("Reviewing", sum(map(len, read.sources)))
+        for message in review_messages(chain.from_iterable(read.sources), reviewer, advance, read.period):
+            chat.add(message)
+    for source in read.sources:
+        chat.channels[source.channel].resolved = source.resolved
+    return FileChat(chat, read.period)
+
+
 def with_inputs(run: Callable[..., None]) -> Callable[..., None]:
-    """Makes a command of a function whose first parameter is `Inputs`, and whose others are its own flags."""
-    shared = {field.name for field in fields(Inputs)}
+    """Makes a command of a function whose first parameter is `inputs`, and whose others are its own flags."""
 
-    def command(**flags: Any) -> None:
-        inputs = Inputs(**{name: value for name, value in flags.items() if name in shared})
-        run(inputs, **{name: value for name, value in flags.items() if name not in shared})
+    @wraps(run)
+    def command(inputs: Inputs, **flags: Any) -> None:
+        run(inputs, **flags)
         reading.report(inputs.anonymizer)
+        if inputs.reviewing:
+            inputs.reviewing.raise_if_failed()
 
-    _, *own = signature(run).parameters.values()
-    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *signature(Inputs).parameters.values())]
-    command.__dict__["__signature__"] = signature(run).replace(parameters=parameters)
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    command.__doc__ = run.__doc__
-    return command
+    return with_group(Inputs, "inputs")(command)

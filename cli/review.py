@@ -2,52 +2,58 @@
 
 import signal
 import sys
+from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
-from pydantic import ValidationError
 from typer import Option
 
 from ..folders import FOLDERS
-from ..schema import TimeError, UnbraidError, parse_span
-
-if TYPE_CHECKING:
-    from ..review.endpoint import LlmSettings
+from ..review.catalog import load_reviewer
+from ..review.reviewer import Reviewer
+from .groups import with_group
 
 _PANEL = "The language model (its key is read from UNBRAID_LLM_KEY)"
-_REVIEWERS = "hindsight is a small shipped network; llm asks the model at --llm-url."
+_REVIEWERS = "hindsight is a small shipped network; llm asks the model at --llm-url, and settles questions too."
 
 ReviewFlag = Annotated[
     str | None, Option("--review", metavar="hindsight|llm", help=f"Revise links from what was said next. {_REVIEWERS}")
 ]
-LlmUrlFlag = Annotated[
-    str | None,
-    Option(metavar="URL", help="An OpenAI-compatible API, such as http://localhost:11434/v1.", rich_help_panel=_PANEL),
-]
-LlmModelFlag = Annotated[str | None, Option(metavar="NAME", help="The model's name there.", rich_help_panel=_PANEL)]
-LlmBudgetFlag = Annotated[
-    int | None, Option(metavar="TOKENS", help="Stop asking before more is spent.", rich_help_panel=_PANEL)
-]
-LlmTimeoutFlag = Annotated[
-    float | None, Option(metavar="SECONDS", help="How long one answer may take. Default: 120.", rich_help_panel=_PANEL)
-]
-LlmDoubtfulFlag = Annotated[
-    bool, Option("--llm-doubtful", help="Ask only about stretches that hold a doubtful link.", rich_help_panel=_PANEL)
-]
 
 
-def llm_settings(**flags: Any) -> "LlmSettings":
-    """A flag that was not given leaves its `UNBRAID_LLM_*` variable in force."""
-    from ..review.endpoint import LlmSettings
+def _flag(meaning: str, *names: str, metavar: str | None = None) -> Any:
+    return Option(*names, metavar=metavar, help=meaning, rich_help_panel=_PANEL)
 
-    try:
-        return LlmSettings(**{name: value for name, value in flags.items() if value is not None and value is not False})
-    except ValidationError as error:
-        fault = error.errors(include_input=False)[0]
-        name = str(fault["loc"][0])
-        source = f"--llm-{name}" if flags.get(name) is not None else f"UNBRAID_LLM_{name.upper()}"
-        raise UnbraidError(f"{source}: {fault['msg']}") from None
+
+@dataclass
+class EndpointFlags:
+    llm_url: Annotated[
+        str | None, _flag("An OpenAI-compatible API, such as http://localhost:11434/v1.", metavar="URL")
+    ] = None
+    llm_model: Annotated[str | None, _flag("The model's name there.", metavar="NAME")] = None
+    llm_timeout: Annotated[float | None, _flag("How long one answer may take. Default: 300.", metavar="SECONDS")] = None
+
+    @property
+    def names_endpoint(self) -> bool:
+        """The variables alone send nothing: they may have been set for another command."""
+        return bool(self.llm_url or self.llm_model)
+
+    @property
+    def llm(self) -> dict[str, Any]:
+        return {name.removeprefix("llm_"): value for name, value in vars(self).items() if name.startswith("llm_")}
+
+
+@dataclass
+class LlmFlags(EndpointFlags):
+    llm_budget: Annotated[int | None, _flag("Stop asking before more is spent.", metavar="TOKENS")] = None
+    llm_doubtful: Annotated[bool, _flag("Ask only about stretches that hold a doubtful link.", "--llm-doubtful")] = (
+        False
+    )
+    llm_unchecked: Annotated[bool, _flag("Do not try the model on the made-up room first.", "--llm-unchecked")] = False
+
+    def reviewer(self, name: str, **more: Any) -> Reviewer:
+        return load_reviewer(name, say, **self.llm, **more)
 
 
 def say(line: str) -> None:
@@ -55,7 +61,9 @@ def say(line: str) -> None:
     print("".join(char if char.isprintable() else " " for char in line), file=sys.stderr, flush=True)
 
 
+@with_group(LlmFlags, "flags")
 def review(
+    flags: LlmFlags,
     name: Annotated[str, Option("--with", metavar="hindsight|llm", help=_REVIEWERS)] = "hindsight",
     url: Annotated[
         str | None, Option("--url", metavar="URL", help="The service. Default: UNBRAID_URL, or the local one.")
@@ -72,28 +80,22 @@ def review(
     state: Annotated[
         Path | None, Option(metavar="FILE", help="Where it keeps its place. Default: in ~/.local/state/unbraid.")
     ] = None,
-    llm_url: LlmUrlFlag = None,
-    llm_model: LlmModelFlag = None,
-    llm_budget: LlmBudgetFlag = None,
-    llm_timeout: LlmTimeoutFlag = None,
-    llm_doubtful: LlmDoubtfulFlag = False,
+    metrics: Annotated[Path | None, Option(metavar="FILE", help="Keep Prometheus metrics in this file.")] = None,
+    llm_daily_budget: Annotated[
+        int | None, _flag("Pause before more is spent in a day, and catch up on the next.", metavar="TOKENS")
+    ] = None,
 ) -> None:
-    """Follow a running service, and move what later messages show to be misplaced."""
+    """Follow a running service, and settle its threads by what was said next."""
     from ..client import Client
-    from ..review.live import LiveReview
-    from ..review.reviewer import load_reviewer
+    from ..review.live import LiveReview, parse_silence
 
-    try:
-        silence = parse_span(quiet_after).total_seconds()
-    except TimeError as error:
-        raise UnbraidError(f"--quiet-after: {error}") from None
-    llm = llm_settings(url=llm_url, model=llm_model, budget=llm_budget, timeout=llm_timeout, doubtful=llm_doubtful)
+    silence = parse_silence(quiet_after)
+    reviewer = flags.reviewer(name, daily_budget=llm_daily_budget)
     with Client(url, api_key=api_key) as client:
-        reviewer = load_reviewer(name, llm, say)
-        if announcement := reviewer.announcement():
-            say(announcement)
         state = state or _default_state(client.url, name, prefix)
-        live = LiveReview(client, reviewer, state, prefix=prefix, quiet_after=silence, backlog=backlog)
+        live = LiveReview(
+            client, reviewer, state, prefix=prefix, quiet_after=silence, backlog=backlog, metrics=metrics, on_move=say
+        )
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         try:
             live.run_once() if once else live.run()

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ..service.settings import MEMORY_NOTICE, Access, Limits, PrivateStore, Serving, Settings
+from ..service.settings import MEMORY_NOTICE, Access, Limits, PrivateStore, Reviewing, Serving, Settings
 from ..service.store import StoreSettings
 from .flags import refuse_windows, with_flags
 
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 _PANELS = {
     "Server": [*Serving.model_fields],
     "Workers": ["model", "device", "cache_mb", "batch_size", "lease_seconds"],
+    "Review": [*Reviewing.model_fields],
     "Access": [*Access.model_fields],
     "Limits": [*Limits.model_fields, "max_waiting"],
     "Storage": [*PrivateStore.model_fields, *StoreSettings.model_fields],
@@ -25,7 +26,7 @@ def _banner(running: "Running") -> None:
         "model": running.model or "none here; start `unbraid worker` on the same Redis",
         "store": running.store or MEMORY_NOTICE,
         "access": running.access,
-    }
+    } | ({"review": running.review} if running.review else {})
     lines = [f"  {name:<7}{value}" for name, value in rows.items()]
     print(f"unbraid is serving at {running.url}", *lines, "Press Ctrl-C to stop.", sep="\n", flush=True)
 

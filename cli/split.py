@@ -16,25 +16,17 @@ from ..formats.writers.results import Format, choose_format, write_all, write_un
 from ..models.catalog import locate
 from ..offline.scorecard import Scorecard
 from ..offline.splitting import untangle, without_hints
-from ..review.reviewer import load_reviewer
 from ..schema import Period
 from ..schema.period import empty_notice
 from ..threads.local import LocalChat
 from . import reading
-from .review import (
-    LlmBudgetFlag,
-    LlmDoubtfulFlag,
-    LlmModelFlag,
-    LlmTimeoutFlag,
-    LlmUrlFlag,
-    ReviewFlag,
-    llm_settings,
-    say,
-)
+from .groups import with_group
+from .review import LlmFlags, ReviewFlag, say
 
 _FORMAT_HELP = f"{', '.join(Format)}. Default: by -o's extension; else text on a terminal and jsonl in a pipe."
 
 
+@with_group(LlmFlags, "llm")
 def split(
     files: reading.Files,
     output: Annotated[
@@ -57,11 +49,8 @@ def split(
     date_order: reading.DateOrderFlag = None,
     encoding: reading.EncodingFlag = None,
     timezone: reading.TimezoneFlag = None,
-    llm_url: LlmUrlFlag = None,
-    llm_model: LlmModelFlag = None,
-    llm_budget: LlmBudgetFlag = None,
-    llm_timeout: LlmTimeoutFlag = None,
-    llm_doubtful: LlmDoubtfulFlag = False,
+    *,
+    llm: LlmFlags,
 ) -> None:
     """Show the threads of chat exports. Needs no server."""
     output = None if str(output) == "-" else output
@@ -73,20 +62,24 @@ def split(
     locate(model)
     # A file makes many objects and few cycles, and each full collection walks every imported module.
     gc.set_threshold(20_000, 20, 20)
-    reviewer = None
-    if review is not None:
-        llm = llm_settings(url=llm_url, model=llm_model, budget=llm_budget, timeout=llm_timeout, doubtful=llm_doubtful)
-        reviewer = load_reviewer(review, llm, say)
+    reviewer = None if review is None else llm.reviewer(review)
     scorecard = Scorecard() if ignore_replies else None
     # Lines that stream to the terminal would tear a bar, and show progress themselves.
     streams = not output and sys.stdout.isatty() and chosen not in (Format.text, Format.markdown)
     bars = Bars(shown=not streams or review == "llm", always=bool(reviewer))
     with reading.opened(files, options, bars, without_hints if scorecard else iter) as archive:
         anonymizer = reading.anonymizer_of(anonymize, also_hide)
-        messages = untangle(
-            archive, model, device, reviewer=reviewer, anonymizer=anonymizer, scorecard=scorecard, bars=bars
-        )
         period = Period.parse(since, until, archive.end)
+        messages = untangle(
+            archive,
+            model,
+            device,
+            reviewer=reviewer,
+            period=period,
+            anonymizer=anonymizer,
+            scorecard=scorecard,
+            bars=bars,
+        )
         spoken = (message.timestamp for message in archive.messages() if message.is_speech and message.timestamp)
         if (since or until) and not any(map(period.__contains__, chain(filter(None, [archive.end]), spoken))):
             say(f"warning: {empty_notice(archive.end)}")
@@ -99,3 +92,5 @@ def split(
         print(scorecard.report(), file=sys.stderr)
     if output and sys.stderr.isatty():
         print(f"Wrote {output}", file=sys.stderr)
+    if reviewer:
+        reviewer.raise_if_failed()

@@ -20,7 +20,9 @@ from ..formats.progress import Bars
 from ..formats.record import Record
 from ..formats.writers.controls import one_line
 from ..models.links import NO_LINKS
-from ..review.reviewer import Reviewer, load_reviewer, review_messages
+from ..review.catalog import load_reviewer
+from ..review.files import review_messages
+from ..review.reviewer import Reviewer
 from ..schema import Message, Notice, Period, StoredMessage, UnbraidError, When
 from .frames import Frame, is_frame
 from .scorecard import Scorecard
@@ -85,7 +87,11 @@ def split(  # type: ignore[misc]
         _warn(notices)
         period = Period.parse(since, until, archive.end)
         bars = stack.enter_context(closing(Bars(shown=bool(reviewer), always=True)))
-        decided = list(untangle(archive, model, device, reviewer=reviewer, anonymizer=anonymizer, bars=bars))
+        decided = list(
+            untangle(archive, model, device, reviewer=reviewer, period=period, anonymizer=anonymizer, bars=bars)
+        )
+    if reviewer:
+        reviewer.raise_if_failed()
     if not frame:
         return [message for message in decided if message.timestamp in period]
     by_row = {row: message for (row, _), message in zip(rows, decided, strict=True)}
@@ -144,6 +150,7 @@ def untangle(
     device: str = "auto",
     *,
     reviewer: Reviewer | None = None,
+    period: Period | None = None,
     anonymizer: Anonymizer | None = None,
     scorecard: Scorecard | None = None,
     bars: Bars | None = None,
@@ -160,11 +167,11 @@ def untangle(
     if anonymizer:
         anonymizer.learn(archive.messages(), archive.aliases, (chat.name for chat in archive.chats))
     # Names help a network of our own, and must not reach another's.
-    early = anonymizer if reviewer and reviewer.paid else None
+    early = anonymizer if reviewer and reviewer.costs_tokens else None
     if early:
         messages = map(early.message, messages)
     if reviewer:
-        messages = review_messages(messages, reviewer, progress("Reviewing", total))
+        messages = review_messages(messages, reviewer, progress("Reviewing", total), period)
     if scorecard:
         messages = _scored(messages, archive, scorecard, early)
     return map(anonymizer.message, messages) if anonymizer and not early else messages

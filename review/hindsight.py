@@ -20,7 +20,6 @@ from ..models.interface import Job
 from ..models.links import Links
 from ..models.network.layers import MASKED
 from ..models.network.shortlist import Shortlist, Shortlists
-from ..models.state.window import Array
 from ..models.step.batch import Batch, Task
 from ..models.step.choose import rounded
 from ..schema import StoredMessage

@@ -1,78 +1,85 @@
-"""A reviewer that follows a running service, and moves messages through its correction route."""
+"""Follows a running service, and decides when each channel is reviewed."""
 
-import sqlite3
 import threading
 import time
+from collections.abc import Callable
 from contextlib import closing, suppress
-from dataclasses import dataclass
-from itertools import islice, takewhile
+from dataclasses import dataclass, field
+from itertools import takewhile
+from math import inf
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import NamedTuple
 
-from ..client import Client, ServiceError, Unreachable
-from ..client.retries import may_pass
-from ..schema import Event, StoredMessage, UnbraidError
-from .endpoint import BudgetError
-from .reviewer import Reviewer, ReviewError, ReviewWindow
+import prometheus_client as prometheus
 
-_TICK_SECONDS = 0.2
-_FIRST_RETRY, _LONGEST_RETRY = 2, 300
-_OVERTAKEN = ("unknown_parent", "invalid_parent", "message_not_found", "channel_not_found")
+from ..client import Client
+from ..client.retries import Retries, backoff, may_pass
+from ..schema import Event, TimeError, UnbraidError, parse_span
+from ..schema.text import count
+from .bookmarks import Bookmark, Bookmarks
+from .llm.budget import DailyBudgetError, today
+from .llm.reviewer import LlmReviewer
+from .reviewer import BudgetError, Reviewer, ReviewError, Say, WeakModelError, WindowError
+from .served import Visit
 
-
-class _Bookmark(NamedTuple):
-    settled: int = 0
-    """The last seq that was judged with all the later messages that the reviewer wants."""
-    seen: int = 0
-    """The last seq that was judged at all. Those after `settled` are judged again as more is said."""
-    witness: str = ""
-    """What `seen` was. If it is something else now, the channel was deleted and has begun again."""
+_TICK_SECONDS, _REPORT_SECONDS = 0.1, 1
+_FIRST_RETRY, _LONGEST_RETRY, _LONGEST_DEBT = 2, 300, 6 * 3600
+_SILENCES = 10
+"""In a channel that never falls silent, a message waits at most this many times `quiet_after`."""
 
 
-class Bookmarks:
-    """How far each channel has been reviewed."""
-
-    def __init__(self, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            self._database = sqlite3.connect(path, timeout=0, isolation_level="EXCLUSIVE")
-            self._database.executescript(
-                "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE;"
-                "CREATE TABLE IF NOT EXISTS bookmarks (channel TEXT PRIMARY KEY, settled, seen, witness); COMMIT"
-            )
-        except sqlite3.Error as error:
-            busy = error.sqlite_errorcode == sqlite3.SQLITE_BUSY
-            cause = "another `unbraid review` is using it; stop that one" if busy else f"{error}; delete it"
-            raise UnbraidError(f"{path}: {cause}, or name another file with --state") from None
-
-    @property
-    def started(self) -> bool:
-        return self.get("") != _Bookmark()
-
-    def start(self, places: dict[str, _Bookmark]) -> None:
-        """No channel has an empty name, so that row records the first start."""
-        self.put(places | {"": _Bookmark(witness="started")})
-
-    def get(self, channel: str) -> _Bookmark:
-        query = "SELECT settled, seen, witness FROM bookmarks WHERE channel = ?"
-        return _Bookmark(*self._database.execute(query, [channel]).fetchone() or ())
-
-    def put(self, places: dict[str, _Bookmark]) -> None:
-        with self._database:
-            rows = [(channel, *place) for channel, place in places.items()]
-            self._database.executemany("REPLACE INTO bookmarks VALUES (?, ?, ?, ?)", rows)
-
-    def close(self) -> None:
-        self._database.close()
+def parse_silence(span: str) -> float:
+    try:
+        return parse_span(span).total_seconds()
+    except TimeError as error:
+        raise UnbraidError(f"--quiet-after: {error}") from None
 
 
 @dataclass(slots=True)
-class _Activity:
-    heard_at: float
-    unseen: int
+class _Channel:
+    """One that has messages to be judged. Times are monotonic."""
+
+    since: float = field(default_factory=time.monotonic)
+    """When the oldest of them was heard."""
+    heard_at: float = 0
+    unseen: float = 0
     failures: int = 0
     retry_at: float = 0
+    visit: Visit | None = None
+
+
+@dataclass(slots=True)
+class _Debt:
+    """A window that the model could not do. The bookmark stays before it, and later windows go on from `place`."""
+
+    since: float
+    place: Bookmark | None = None
+    failures: int = 0
+    retry_at: float = 0
+
+
+class _Metrics:
+    def __init__(self, path: Path | None) -> None:
+        self._path, self._registry, self._written_at = path, prometheus.CollectorRegistry(), -inf
+
+        def gauge(name: str, meaning: str) -> prometheus.Gauge:
+            return prometheus.Gauge(f"unbraid_review_{name}", meaning, registry=self._registry)
+
+        def counter(name: str, meaning: str) -> prometheus.Counter:
+            return prometheus.Counter(f"unbraid_review_{name}", meaning, registry=self._registry)
+
+        self.lag = gauge("lag_seconds", "How long the oldest message that is not settled has waited.")
+        self.paused = gauge("paused", "The day's budget is spent, or the model has not passed its check.")
+        self.messages = counter("messages", "Messages settled.")
+        self.tokens = counter("tokens", "Tokens spent.")
+        self.failures = counter("failures", "Tries that failed.")
+        gauge("report_timestamp_seconds", "When these figures were written.").set_function(time.time)
+
+    def write(self, at_once: bool = False) -> None:
+        if self._path and (at_once or time.monotonic() > self._written_at + _REPORT_SECONDS):
+            self._written_at = time.monotonic()
+            prometheus.write_to_textfile(str(self._path), self._registry)
 
 
 class LiveReview:
@@ -87,166 +94,194 @@ class LiveReview:
         prefix: str = "",
         quiet_after: float = 30,
         backlog: int = 500,
+        metrics: Path | None = None,
+        on_move: Say = lambda _: None,
     ) -> None:
-        self._client, self._reviewer, self._state = client, reviewer, state
+        self._client, self._reviewer, self._state, self._on_move = client, reviewer, state, on_move
         self._prefix, self._quiet_after, self._backlog = prefix, quiet_after, backlog
-        self._events: SimpleQueue[Event | Exception] = SimpleQueue()
-        self._active: dict[str, _Activity] = {}
-        self._stopping = threading.Event()
+        self._news: SimpleQueue[Event | Visit | BaseException] = SimpleQueue()
+        self._channels: dict[str, _Channel] = {}
+        self._debts: dict[str, _Debt] = {}
+        self._stopping, self._metrics = threading.Event(), _Metrics(metrics)
+        self._enough = reviewer.lookahead + reviewer.step * reviewer.costs_tokens
+        self._budget, self._counted, self._spent_on = None, 0, ""
+        if isinstance(reviewer, LlmReviewer):
+            # The bookmarks let it resume, so nothing of a service's chat is kept outside the service.
+            self._budget, reviewer.cached = reviewer.endpoint.budget, False
 
-    def run(self) -> None:
-        """Until `stop`, or until the service refuses it or the budget is spent."""
-        with closing(Bookmarks(self._state)) as self._bookmarks:
-            self._begin()
-            threading.Thread(target=self._listen, daemon=True).start()
+    def run(self, on_start: Callable[[], None] = lambda: None) -> None:
+        """Until `stop`, or until the service refuses it, the model fails its check or the run's budget is spent."""
+        with closing(Bookmarks(self._state)) as self._bookmarks, ThreadPool(self._reviewer.parallel) as pool:
             try:
-                while not self._stopping.wait(_TICK_SECONDS):
-                    self._take_events()
-                    while not self._stopping.is_set() and (channel := self._next_due()):
-                        self._visit(channel)
-                        self._take_events()
+                self._begin()
+                on_start()
+                self._prepare()
+                threading.Thread(target=self._listen, daemon=True).start()
+                while not self._stopping.is_set():
+                    for visit in self._due():
+                        pool.apply_async(visit.run, callback=self._news.put, error_callback=self._news.put)
+                    self._take_news()
+                    self._report()
             finally:
                 self.stop()
+                self._count_tokens()
+                self._metrics.write(at_once=True)
 
     def run_once(self) -> None:
         """Judges all that has not been judged, without waiting for more."""
         with closing(Bookmarks(self._state)) as self._bookmarks:
-            self._begin()
-            for channel in self._channels():
-                while self._review_next(channel, quiet=True):
-                    pass
+            try:
+                self._begin()
+                self._reviewer.prepare()
+                pending = self._names()
+                while pending:
+                    visit = self._visit(pending[0], quiet=True).run()
+                    self._keep_place(visit)
+                    if visit.error:
+                        raise visit.error
+                    pending = pending if visit.more else pending[1:]
+            finally:
+                self._count_tokens()
 
     def stop(self) -> None:
         self._stopping.set()
 
-    def _channels(self) -> list[str]:
+    def _names(self) -> list[str]:
         return [channel.name for channel in self._client.iter_channels(prefix=self._prefix or None)]
 
     def _begin(self) -> None:
         """A first start leaves old history alone. A channel that appears later is reviewed from its beginning."""
-        channels = self._channels()
+        self._reviewer.announce()
+        names = self._names()
         if not self._bookmarks.started:
-            latest = {name: self._client.messages(name, order="desc", limit=1).messages for name in channels}
+            latest = {name: self._client.messages(name, order="desc", limit=1).messages for name in names}
             skipped = {name: max(page[0].seq - self._backlog, 0) for name, page in latest.items() if page}
-            self._bookmarks.start({name: _Bookmark(seq, seq) for name, seq in skipped.items()})
-        self._reviewer.say(f"Reviewing {len(channels):,} channel{'s' * (len(channels) != 1)}, and any new ones.")
+            self._bookmarks.start({name: Bookmark(seq, seq) for name, seq in skipped.items()})
+        if self._budget:
+            self._budget.by_day.update(self._bookmarks.tokens())
+        self._reviewer.say(f"Reviewing {count(len(names), 'channel')}, and any new ones.")
+
+    def _prepare(self) -> None:
+        failures, began = 0, time.monotonic()
+        self._metrics.paused.set(1)
+        while not self._stopping.is_set():
+            self._metrics.write(at_once=True)
+            try:
+                self._reviewer.prepare()
+                return
+            except ReviewError as error:
+                pause = self._after_failure("", error, failures)
+            self._count_tokens()
+            self._metrics.lag.set(time.monotonic() - began)
+            self._stopping.wait(pause)
+            failures += 1
 
     def _listen(self) -> None:
         try:
             with closing(self._client.feed_all(self._prefix)) as feed:
                 for event in takewhile(lambda _: not self._stopping.is_set(), feed):
                     if event.type in ("hello", "gap", "message"):
-                        self._events.put(Event(type=event.type, channel=event.channel, reason=event.reason))
+                        for name in [event.channel] if event.channel else Retries().call(self._names):
+                            self._news.put(Event(type=event.type, channel=name, reason=event.reason))
         except Exception as error:
-            self._events.put(error)
+            self._news.put(error)
 
-    def _take_events(self) -> None:
+    def _take_news(self) -> None:
         with suppress(Empty):
-            while isinstance(event := self._events.get_nowait(), Event):
-                self._note(event)
-            raise event
+            news = self._news.get(timeout=_TICK_SECONDS)
+            while not isinstance(news, BaseException):
+                self._hear(news) if isinstance(news, Event) else self._finish(news)
+                news = self._news.get_nowait()
+            raise news
 
-    def _note(self, event: Event) -> None:
-        if event.channel and event.reason in ("channel_deleted", "reordered"):
-            self._bookmarks.put({event.channel: _Bookmark()})
-        try:
-            channels = [event.channel] if event.channel else self._channels()
-        except (ServiceError, Unreachable) as error:
-            if not may_pass(error):
-                raise
-            time.sleep(_FIRST_RETRY)
-            self._events.put(event)
-            return
-        for channel in channels:
-            activity = self._active.setdefault(channel, _Activity(0, 0))
-            activity.heard_at = time.monotonic()
-            activity.unseen += 1 if event.type == "message" else self._reviewer.lookahead
+    def _hear(self, event: Event) -> None:
+        name = str(event.channel)
+        channel = self._channels.setdefault(name, _Channel())
+        channel.heard_at = time.monotonic()
+        channel.unseen += 1 if event.type == "message" else inf
+        if event.reason == "channel_deleted":
+            self._bookmarks.put({name: Bookmark()})
+            self._debts.pop(name, None)
 
-    def _next_due(self) -> str | None:
-        now = time.monotonic()
-        for channel, activity in self._active.items():
-            if now >= activity.retry_at and (activity.unseen >= self._reviewer.lookahead or self._is_quiet(activity)):
-                return channel
-        return None
+    def _due(self) -> list[Visit]:
+        now, visits = time.monotonic(), []
+        for name, debt in self._debts.items():
+            if debt.place and now >= debt.retry_at and name not in self._channels:
+                debt.place, self._channels[name] = None, _Channel(unseen=inf)
+        free = self._reviewer.parallel - sum(bool(channel.visit) for channel in self._channels.values())
+        for name, channel in self._channels.items() if self._spent_on != today() else ():
+            quiet = now >= min(channel.heard_at + self._quiet_after, channel.since + _SILENCES * self._quiet_after)
+            ready = not channel.visit and now >= channel.retry_at and (quiet or channel.unseen >= self._enough)
+            if ready and len(visits) < free:
+                channel.visit, channel.unseen = self._visit(name, quiet), 0
+                visits.append(channel.visit)
+        return visits
 
-    def _is_quiet(self, activity: _Activity) -> bool:
-        return time.monotonic() >= activity.heard_at + self._quiet_after
+    def _visit(self, name: str, quiet: bool) -> Visit:
+        place = ((debt := self._debts.get(name)) and debt.place) or self._bookmarks.get(name)
+        return Visit(self._client, self._reviewer, name, place, quiet, self._on_move)
 
-    def _visit(self, channel: str) -> None:
-        """One window, and then the channel goes to the back of the line."""
-        activity = self._active.pop(channel)
-        quiet = self._is_quiet(activity)
-        try:
-            more = self._review_next(channel, quiet)
-        except (ReviewError, ServiceError, Unreachable) as error:
-            if isinstance(error, BudgetError) or not (isinstance(error, ReviewError) or may_pass(error)):
-                raise
-            pause = min(_FIRST_RETRY << activity.failures, _LONGEST_RETRY)
-            activity.failures, activity.retry_at = activity.failures + 1, time.monotonic() + pause
-            self._reviewer.say(f"warning: {channel}: {error}; trying again in {pause} seconds")
-            self._reviewer.forget_failures()
-            self._active[channel] = activity
-            return
-        if more or not quiet:
-            self._active[channel] = _Activity(activity.heard_at, self._reviewer.lookahead if more else 0)
-
-    def _review_next(self, channel: str, quiet: bool) -> bool:
-        """Judges the next window, and says whether another may be ready."""
-        reviewer, place = self._reviewer, self._bookmarks.get(channel)
-        wanted = reviewer.lookback + reviewer.step + reviewer.lookahead
-        messages = self._read(channel, max(place.settled - reviewer.lookback, 0), wanted)
-        if _began_again(place, messages):
-            self._bookmarks.put({channel: _Bookmark()})
-            return True
-        start = sum(message.seq <= place.settled for message in messages)
-        settled = max(min(start + reviewer.step, len(messages) - reviewer.lookahead), start)
-        more = settled == start + reviewer.step
-        unseen = bool(messages) and messages[-1].seq > place.seen
-        stop = len(messages) if quiet and unseen and not more else settled
-        if stop == start:
-            return False
-        self._move(ReviewWindow(messages[: stop + reviewer.lookahead], start, stop))
-        if (last := messages[stop - 1]).seq > place.seen:
-            place = place._replace(seen=last.seq, witness=_witness(last))
-        self._bookmarks.put({channel: place._replace(settled=messages[settled - 1].seq) if settled > start else place})
-        return more
-
-    def _read(self, channel: str, after: int, count: int) -> list[StoredMessage]:
-        try:
-            messages = self._client.iter_messages(channel, after=str(after))
-            return list(takewhile(lambda message: message.status == "assigned", islice(messages, count)))
-        except ServiceError as error:
-            if error.code != "channel_not_found":
-                raise
-            return []
-
-    def _move(self, window: ReviewWindow) -> None:
-        try:
-            proposals = self._reviewer.proposals(window)
-        except ReviewError as error:
-            if not error.lasting:
-                raise
-            self._reviewer.say(f"warning: {len(window.open_links()):,} links stay as they were: {error}")
-            return
-        for message, (parent_id, _) in proposals:
-            if parent_id == message.parent_id:
-                continue
-            try:
-                self._client.set_parent(message.channel, message.id, parent_id, source="review")
-            except ServiceError as error:
-                # A person, another reviewer or retention has got there first.
-                if error.status != 409 and error.code not in _OVERTAKEN:
-                    raise
+    def _finish(self, visit: Visit) -> None:
+        """The channel goes to the back of the line, if it has more to judge."""
+        now, name = time.monotonic(), visit.channel
+        channel = self._channels.pop(name)
+        self._keep_place(visit)
+        self._metrics.messages.inc(visit.judged)
+        channel.visit = None
+        if visit.error is None:
+            channel.failures = 0
+            if (debt := self._debts.get(name)) and not debt.place and (visit.judged or not visit.more):
+                del self._debts[name]
+        elif isinstance(visit.error, WindowError) and visit.past_error:
+            debt = self._debts.setdefault(name, _Debt(channel.since))
+            if debt.place is None:
+                debt.retry_at = now + self._after_failure(name, visit.error, debt.failures, _LONGEST_DEBT)
+                debt.failures += 1
             else:
-                change = "starts a thread" if parent_id is None else f"follows {parent_id}"
-                self._reviewer.say(f"{message.channel}: message {message.id} now {change}")
+                self._metrics.failures.inc()
+            debt.place = visit.past_error
+        else:
+            channel.retry_at = now + self._after_failure(name, visit.error, channel.failures)
+            channel.failures, visit.more = channel.failures + 1, True
+        if visit.more:
+            channel.unseen = inf
+        elif channel.unseen or not visit.quiet:
+            channel.since = now
+        else:
+            return
+        self._channels[name] = channel
 
+    def _keep_place(self, visit: Visit) -> None:
+        self._count_tokens()
+        if (debt := self._debts.get(visit.channel)) and debt.place and visit.place != Bookmark():
+            debt.place = visit.place
+        elif visit.place != self._bookmarks.get(visit.channel) or debt:
+            self._bookmarks.put({visit.channel: visit.place})
+            if debt:
+                debt.place = None
 
-def _witness(message: StoredMessage) -> str:
-    return f"{message.timestamp.timestamp()} {message.id}"
+    def _after_failure(self, channel: str, error: Exception, failures: int, longest: float = _LONGEST_RETRY) -> float:
+        """Seconds until the next try. Raises the error if there is to be none."""
+        if isinstance(error, DailyBudgetError):
+            if self._spent_on != today():
+                self._reviewer.say(f"warning: {error}; it pauses until midnight UTC, and then catches up")
+            self._spent_on = today()
+            return _FIRST_RETRY
+        self._metrics.failures.inc()
+        if isinstance(error, BudgetError | WeakModelError) or not (isinstance(error, ReviewError) or may_pass(error)):
+            raise error
+        pause = backoff(failures, _FIRST_RETRY, longest)
+        self._reviewer.say(f"warning: {channel and channel + ': '}{error}; trying again in {pause:.0f} seconds")
+        return pause
 
+    def _count_tokens(self) -> None:
+        if self._budget and (spent := self._budget.spent) > self._counted:
+            self._metrics.tokens.inc(spent - self._counted)
+            self._bookmarks.put_tokens(self._budget.by_day)
+            self._counted = spent
 
-def _began_again(place: _Bookmark, messages: list[StoredMessage]) -> bool:
-    if not messages or messages[-1].seq < place.seen:
-        return place.seen > 0
-    return any(message.seq == place.seen and place.witness not in ("", _witness(message)) for message in messages)
+    def _report(self) -> None:
+        now, waiting = time.monotonic(), [*self._channels.values(), *self._debts.values()]
+        self._metrics.lag.set(now - min((each.since for each in waiting), default=now))
+        self._metrics.paused.set(self._spent_on == today())
+        self._metrics.write()

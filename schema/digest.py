@@ -15,7 +15,6 @@ class DigestThread(Thread):
     opening: StoredMessage = Field(description="The message that says what it is about.")
     asked: Question | None = Field(description="Its first question.")
     answer: StoredMessage | None = Field(description="The best answer to that.")
-    summary: str | None = Field(default=None, description="Two lines by a language model, where one was asked.")
 
 
 class Helper(BaseModel):

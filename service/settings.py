@@ -69,7 +69,23 @@ class Serving(BaseModel):
     )
 
 
-class Settings(WorkerSettings, Limits, Access, PrivateStore, Serving):
+class Reviewing(BaseModel):
+    review: Literal["hindsight", "llm"] | None = Field(
+        default=None, description="hindsight or llm: start a reviewer, which settles what the small model decided."
+    )
+    quiet_after: str = Field(default="30s", description="The silence after which a channel's latest is reviewed.")
+    llm_url: str | None = Field(default=None, repr=False, description="Such as http://localhost:11434/v1.")
+    llm_model: str | None = Field(default=None, description="The model's name there. Its key is UNBRAID_LLM_KEY.")
+    llm_daily_budget: int | None = Field(default=None, ge=0, description="Tokens a day, after which it pauses.")
+    llm_budget: int | None = Field(default=None, ge=0, description="The same, since a service's run has no end.")
+    llm_timeout: float | None = Field(default=None, gt=0, description="Seconds for one answer. Default: 300.")
+    llm_unchecked: bool = Field(default=False, description="Do not try the model on the made-up room first.")
+    review_metrics: Path | None = Field(
+        default=None, description="The --metrics file of an `unbraid review` that runs apart, to add to /metrics."
+    )
+
+
+class Settings(WorkerSettings, Limits, Access, PrivateStore, Serving, Reviewing):
     model_config = SettingsConfigDict(allow_inf_nan=False)
 
     redis_url: str = Field(

@@ -11,7 +11,7 @@ from .questions.source import QuestionSource
 
 ResultT = TypeVar("ResultT", bound=BaseModel)
 
-_TEXTS = ("title", "summary", "full_text", "answer_text")
+_TEXTS = ("title", "full_text", "answer_text")
 _IDS = ("answer_id", "merged_into")
 _LISTS_OF_IDS = ("answer_ids", "line_ids", "answer_line_ids")
 
@@ -26,7 +26,7 @@ async def anonymizer_for(sources: Sequence[QuestionSource]) -> Anonymizer:
 
 
 def anonymous(result: ResultT, anonymizer: Anonymizer) -> ResultT:
-    """A copy. Beside messages and threads, it knows the fields `channel`, `title` and `summary` of any model."""
+    """A copy. Beside messages and threads, it knows the fields `channel` and `title` of any model."""
     changes: dict[str, Any] = {}
     for name, value in result:
         if isinstance(value, BaseModel):

@@ -77,6 +77,9 @@ class LocalChannel:
     def __iter__(self) -> Iterator[StoredMessage]:
         return map(self.read, self._offsets)
 
+    def __len__(self) -> int:
+        return len(self._offsets)
+
     def members(self, thread_id: str, limit: int | None = None) -> list[StoredMessage]:
         return list(map(self.read, self._members.get(thread_id, [])[:limit]))
 

@@ -89,7 +89,7 @@ def create_app(settings: Settings, shared: Path | None = None) -> FastAPI:
     app.state.settings = settings
     app.state.store = Store(settings)
     app.state.gate = Gate(settings, shared)
-    app.state.metrics = Metrics(shared)
+    app.state.metrics = Metrics(shared, settings.review_metrics)
     app.state.uploads = imports.Uploads()
     app.state.methods_of = _methods_of
     for router in _ROUTERS:

@@ -66,7 +66,9 @@ class _StoreCollector(Collector):
 class Metrics:
     """No label holds a channel's name: names are users' text, and unbounded in number."""
 
-    def __init__(self, shared: Path | None = None) -> None:
+    def __init__(self, shared: Path | None = None, review: Path | None = None) -> None:
+        """`review` is the file in which a reviewer keeps its own."""
+        self._review = review
         self._shown = registry = prometheus.CollectorRegistry()
         if shared:
             self._shown = prometheus.CollectorRegistry()
@@ -83,7 +85,8 @@ class Metrics:
         )
 
     def render(self, health: Health | None) -> bytes:
-        return prometheus.generate_latest(self._shown) + prometheus.generate_latest(_StoreCollector(health))
+        review = self._review.read_bytes() if self._review and self._review.is_file() else b""
+        return prometheus.generate_latest(self._shown) + prometheus.generate_latest(_StoreCollector(health)) + review
 
 
 class TimeRequests:

@@ -1,4 +1,4 @@
-"""A supervised API or worker. Its standard input is a socket, on which it gets its settings and reports."""
+"""A supervised API, worker or reviewer. Its standard input is a socket, on which it gets its settings and reports."""
 
 import gc
 import json
@@ -53,6 +53,12 @@ def _run_worker(settings: Settings, ready: Callable[[str], None]) -> None:
     run_worker(settings, engine)
 
 
+def _run_review(settings: Settings, ready: Callable[[str], None]) -> None:
+    from .reviewing import run_reviewer
+
+    run_reviewer(settings, sys.argv[2], ready)
+
+
 def main() -> None:
     line = socket.socket(fileno=os.dup(0))
 
@@ -64,7 +70,8 @@ def main() -> None:
     threading.Thread(target=_die_with_parent, args=[line], daemon=True).start()
     logs.configure(settings.log_level)
     try:
-        {"api": _run_api, "worker": _run_worker}[sys.argv[1]](settings, lambda model: report(model=model))
+        run = {"api": _run_api, "worker": _run_worker, "review": _run_review}[sys.argv[1]]
+        run(settings, lambda model: report(model=model))
     except (UnbraidError, OSError) as error:
         report(error=str(error))
         sys.exit(1)

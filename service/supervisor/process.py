@@ -1,4 +1,4 @@
-"""A supervised process, and the supervisor's end of an API or worker. `child.py` is the other end."""
+"""A supervised process, and the supervisor's end of an API, worker or reviewer. `child.py` is the other end."""
 
 import json
 import logging
@@ -93,12 +93,18 @@ class ChildProcess(Process):
     """Settings travel over a private socket, and so keys and passwords show in no list of processes."""
 
     def __init__(
-        self, role: str, settings: Settings, listener: socket.socket | None = None, shared: str | None = None
+        self,
+        role: str,
+        settings: Settings,
+        listener: socket.socket | None = None,
+        shared: str | None = None,
+        service_url: str | None = None,
     ) -> None:
         """`shared` is the folder in which several API processes count requests together."""
         super().__init__(role, grace=settings.drain_seconds + FINAL_SECONDS + 3)
         self._settings, self._shared = settings, shared
         self._listeners = [listener.fileno()] if listener else []
+        self._arguments = [service_url] if service_url else list(map(str, self._listeners))
         self._line: socket.socket | None = None
         self._heard = b""
 
@@ -112,7 +118,7 @@ class ChildProcess(Process):
         self._line, theirs = socket.socketpair()
         self._heard = b""
         # -P: a file such as `redis.py` in the current folder is not imported.
-        command = [sys.executable, "-P", "-m", f"{__package__}.child", self.role, *map(str, self._listeners)]
+        command = [sys.executable, "-P", "-m", f"{__package__}.child", self.role, *self._arguments]
         # A process is a core. Threads of its own would contend with the others, those that feed a GPU too.
         variables = {"OMP_NUM_THREADS": "1", **os.environ}
         if self._shared:

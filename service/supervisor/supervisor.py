@@ -2,12 +2,14 @@
 
 import asyncio
 import resource
+import secrets
 import signal
 import socket
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ...client.retries import Retries
@@ -36,6 +38,7 @@ class Running:
     store: str | None
     """Where messages are kept. `None` in in-memory mode."""
     access: str
+    review: str | None
 
 
 class _Supervisor:
@@ -132,6 +135,13 @@ def _start_children(
     return [*workers, *apis]
 
 
+def _with_reviewer(settings: Settings, stack: ExitStack) -> Settings:
+    """It is a client like any other, so where keys are needed it gets one of its own."""
+    folder = Path(stack.enter_context(TemporaryDirectory(prefix="unbraid-")))
+    keys = settings.api_key and [*settings.api_key, f"{secrets.token_urlsafe()},rate=0"]
+    return settings.model_copy(update={"api_key": keys, "review_metrics": folder / "review.prom"})
+
+
 def supervise(settings: Settings, announce: Callable[[Running], None]) -> None:
     """Returns after SIGINT or SIGTERM, once the API has drained and nothing is left running."""
     access = _describe_access(settings)
@@ -155,10 +165,14 @@ def supervise(settings: Settings, announce: Callable[[Running], None]) -> None:
             return
         if not settings.in_process:
             asyncio.run(_check_store(settings))
+        settings = _with_reviewer(settings, stack) if settings.review else settings
         children = _start_children(settings, supervisor, listeners, stack)
         # From the first moment of the drain, new clients are refused and not left to queue.
         for listener in listeners:
             stack.callback(listener.close)
+        reviewer = ChildProcess("review", settings, service_url=url_of(listeners[0]))
+        if settings.review and supervisor.wait_until_ready():
+            supervisor.start([reviewer])
         if supervisor.wait_until_ready():
-            announce(Running(url_of(listeners[0]), children[0].model, store, access))
+            announce(Running(url_of(listeners[0]), children[0].model, store, access, reviewer.model))
             supervisor.watch()

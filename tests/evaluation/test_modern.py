@@ -70,10 +70,10 @@ def test_the_simple_rules_stand_beside_the_model(modern):
 def test_a_reviewer_is_scored_apart_from_the_online_answer(modern, monkeypatch):
     class Attentive(review.Reviewer):
         def review(self, window):
-            return {44: review.Proposal("42", 0.9), 43: review.Proposal(None, 0.9)}
+            return review.Findings({"44": review.Proposal("42", 0.9), "43": review.Proposal(None, 0.9)})
 
     online = modern("--json")
-    monkeypatch.setattr(review, "load_reviewer", lambda name, say: Attentive())
+    monkeypatch.setattr("unbraid.review.catalog.load_reviewer", lambda name, say: Attentive())
     report = modern("--json", "--review", "hindsight")
     reviewed = report.pop("review")
     assert report == online

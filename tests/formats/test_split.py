@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 from tests.formats.by_name import by_name  # noqa: F401
 from tests.formats.exports import talk, whatsapp
 from tests.formats.samples import SAMPLES, json_lines, table
-from tests.review.endpoint import Endpoint
+from tests.review.endpoint import Endpoint, fails
 from tests.store.doubles import ToyJudge
 from unbraid.schema import StoredMessage
 
@@ -266,6 +266,9 @@ def test_a_review_by_a_language_model_moves_links_and_is_sent_no_names(run, monk
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     with Endpoint() as endpoint:
         status, out, err = run(TOPICS, "--review", "llm", "--llm-url", endpoint.url, "--llm-model", "m", "--anonymize")
+        endpoint.usually = fails(400)
+        failed = run(TOPICS, "--review", "llm", "--llm-url", endpoint.url, "--llm-model", "m")
+    assert (failed[0], len(parsed(failed[1])), "most of the review failed" in failed[2]) == (1, 3, True)
     assert (status, [message["parent_id"] for message in parsed(out)]) == (0, [None, None, "0"])
     assert (parsed(out)[2]["source"], "changed 1" in err) == ("review", True)
-    assert ("person1" in endpoint.prompts[0], "Marisol" in endpoint.prompts[0]) == (True, False)
+    assert ("person1" in endpoint.prompts[1], "Marisol" in endpoint.prompts[1]) == (True, False)

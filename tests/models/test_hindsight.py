@@ -4,8 +4,9 @@ import torch
 
 from unbraid.models import Disentangler, checkpoint
 from unbraid.models.catalog import HINDSIGHT, shipped
+from unbraid.review.catalog import load_reviewer
+from unbraid.review.files import review_messages
 from unbraid.review.hindsight import Hindsight
-from unbraid.review.reviewer import load_reviewer, review_messages
 from unbraid.training.data.batches import cut, stack
 from unbraid.training.data.corpora import load
 from unbraid.training.data.logs import excerpt

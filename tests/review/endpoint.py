@@ -5,29 +5,38 @@ import re
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.resources import files
 
-LINE = re.compile(r'(\d+) \+\d+[smhd] (".*?")[^":]*: (".*")')
+LINE = re.compile(r"(\d+)(?:>\S+)?(?: \+\d+[mhd])? ([^:]*): (.*)")
+ROOM = files("unbraid.review.llm").joinpath("room.txt").read_text("utf-8")
 
 
 def asked(prompt):
-    ranges = re.findall(r"(\d+)(?:-(\d+))?", prompt.rpartition("Answer for lines")[2])
+    ranges = re.findall(r"(\d+)(?:-(\d+))?", prompt.rpartition("Write ")[2])
     return [number for first, last in ranges for number in range(int(first), int(last or first) + 1)]
 
 
 def texts(prompt):
-    return {int(found[1]): json.loads(found[3]) for found in map(LINE.fullmatch, prompt.splitlines()) if found}
+    return {int(found[1]): found[3] for found in map(LINE.fullmatch, prompt.splitlines()) if found}
 
 
 def by_topic(prompt):
-    """Links each line to the last one that has the same first word."""
-    topics = {number: text.partition(" ")[0] for number, text in texts(prompt).items()}
+    """Links each line to the last with the same first word. "help" asks, "use" answers, and it knows the room."""
+    if "marta: morning all" in prompt:
+        return re.sub(r"(?m)^(\d+>\d+) .*", r"\1", ROOM)
+    lines = texts(prompt)
+    topics = {number: text.partition(" ")[0] for number, text in lines.items()}
     earlier = {line: [other for other in topics if other < line and topics[other] == topics[line]] for line in topics}
-    return "\n".join(f"{line}>{max(earlier[line], default=line)}" for line in asked(prompt))
+    written = [f"{line}>{max(earlier[line], default=line)}" for line in asked(prompt)] + ["REQUESTS"]
+    for line in (line for line, text in lines.items() if " help" in text):
+        answers = " ".join(str(other) for other in lines if line in earlier[other] and " use" in lines[other])
+        written.append(f"{line} {'answered' if answers else 'ignored'} {answers} | {lines[line].partition('help')[2]}")
+    return "\n".join(written)
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        self.asked = request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         self.server.requests.append({"path": self.path, "key": self.headers["authorization"], **request})
         behave = self.server.script.pop(0) if self.server.script else self.server.usually
         with suppress(ConnectionError):
@@ -44,10 +53,11 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-def says(answer):
+def says(answer, finish="stop", usage=None, **message):
     def behave(handler, prompt):
-        content = answer(prompt) if callable(answer) else answer
-        handler.reply(200, json.dumps({"choices": [{"message": {"content": content}}], "usage": {"total_tokens": 900}}))
+        choice = {"message": {"content": answer(prompt) if callable(answer) else answer} | message}
+        body = {"choices": [choice | {"finish_reason": finish}], "usage": usage or {"total_tokens": 900}}
+        handler.reply(200, json.dumps(body))
 
     return behave
 

@@ -1,18 +1,19 @@
+import re
+import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from uuid import uuid4
 
 import pytest
 
 from tests.review.chat import TopicNetwork, links, untangled
-from tests.review.endpoint import by_topic, fails, hangs, says
+from tests.review.endpoint import by_topic, fails, hangs, says, texts
 from tests.serving import UNBRAID, environment, eventually, serve_toy
 from unbraid.client import Client, ServiceError
 from unbraid.review import live as review_live
-from unbraid.review.endpoint import BudgetError, LlmSettings
 from unbraid.review.live import LiveReview
-from unbraid.review.reviewer import HindsightReviewer, load_reviewer
+from unbraid.review.reviewer import BudgetError, HindsightReviewer
 from unbraid.schema import Message, UnbraidError
 
 
@@ -116,20 +117,91 @@ def test_a_channel_that_was_deleted_and_begun_again_is_reviewed_from_its_start(c
         client.delete_channel(channel)
 
 
-def test_what_a_failing_endpoint_missed_is_reviewed_once_it_is_back(client, channel, live, endpoint, monkeypatch):
-    monkeypatch.setattr(review_live, "_FIRST_RETRY", 0)
-    monkeypatch.setattr("unbraid.client.retries.sleep", lambda _: None)
-    endpoint.script, said = [fails(500)] * 15, []
+def questions(client, channel):
+    return [
+        (each.id, each.outcome, each.answer_ids, each.judged_by) for each in client.iter_questions(channel, open=False)
+    ]
+
+
+def metric(path, name):
+    found = path.exists() and re.search(rf"^unbraid_review_{name} (.*)", path.read_text(), re.M)
+    return float(found[1]) if found else 0
+
+
+@pytest.fixture(autouse=True)
+def hurried(monkeypatch):
+    monkeypatch.setattr(review_live, "_FIRST_RETRY", 0.01)
+    monkeypatch.setattr(review_live, "_REPORT_SECONDS", 0)
+
+
+def test_a_conversation_is_settled_when_quiet_and_again_when_it_revives(client, channel, live, llm, tmp_path):
+    post(client, channel, range(12), {0: {"text": "wifi help with the driver"}, 1: {"text": "lunch?"}})
+    with running(live(llm(window=20), quiet_after=0.05)):
+        eventually(lambda: all(message.marks for message in client.export(channel)))
+        assert questions(client, channel) == [("0", "ignored", [], "review")]
+        post(client, channel, [12], {12: {"text": "wifi use the backport", "author": "bo", "reply_to": 0}})
+        eventually(lambda: questions(client, channel) == [("0", "answered", ["12"], "review")])
+    assert reviewed(client, channel) == list(range(12))
+    assert client.questions(channel, open=False).messages[0].title == "with the driver"
+    with closing(sqlite3.connect(tmp_path / "cache/unbraid/llm.sqlite")) as cache:
+        assert not cache.execute("SELECT * FROM masked").fetchall()
+
+
+def test_a_mark_by_a_person_wins_and_no_title_outlives_its_text(client, channel, live, llm, endpoint):
+    def answer(prompt):
+        client.mark_question(channel, 0, outcome=None)
+        client.delete_message(channel, 2)
+        return by_topic(prompt).partition("REQUESTS")[0] + "1 ignored\n2+3 ignored | secret printer jams"
+
+    post(client, channel, range(3), {1: {"text": "printer jams"}, 2: {"text": "secret"}})
+    endpoint.usually = says(answer)
+    live(llm()).run_once()
+    assert [(each.id, each.judged_by) for each in client.iter_questions(channel)] == [("1", "review")]
+    assert "secret" not in str(client.export(channel))
+
+
+@pytest.mark.parametrize("fault", [fails(500), fails(400), fails(429, "insufficient_quota"), says("No.")])
+def test_it_keeps_what_it_owes_across_a_restart(client, channel, live, llm, endpoint, tmp_path, fault):
+    endpoint.usually, metrics = fault, tmp_path / "review.prom"
     post(client, channel, range(6))
-    with running(live(load_reviewer("llm", LlmSettings(url=endpoint.url, model="tiny"), said.append), quiet_after=0)):
-        eventually(lambda: links(client.export(channel)) == untangled(6), seconds=60)
-    assert "answered 500; trying again" in said[1]
+    with running(live(llm(), quiet_after=0, metrics=metrics)):
+        eventually(lambda: metric(metrics, "failures_total") >= 2 and metric(metrics, "lag_seconds"))
+    endpoint.script, endpoint.usually = [fault] * 3, says(by_topic)
+    with running(live(llm(), quiet_after=0, metrics=metrics)):
+        eventually(lambda: metric(metrics, "messages_total") == 6 and not metric(metrics, "lag_seconds"))
+    assert links(client.export(channel)) == untangled(6)
 
 
-def test_a_spent_budget_or_a_key_that_may_not_write_stops_it(url, client, channel, live, endpoint):
+def test_a_window_that_is_refused_holds_up_no_other(client, channel, live, llm, endpoint):
+    endpoint.usually = lambda to, prompt: (fails(400) if "rude" in texts(prompt).values() else says(by_topic))(
+        to, prompt
+    )
+    post(client, channel, range(26), {0: {"text": "rude", "new_thread": True}, 1: {"new_thread": True}})
+    with running(live(llm(window=20), quiet_after=0)):
+        eventually(lambda: 25 in reviewed(client, channel))
+        assert 2 not in reviewed(client, channel)
+        client.delete_message(channel, 0)
+        eventually(lambda: reviewed(client, channel) == list(range(2, 26)))
+
+
+def test_a_daily_budget_pauses_it_even_across_a_restart(client, channel, live, llm, endpoint, tmp_path, monkeypatch):
+    post(client, channel, range(20))
+    metrics = tmp_path / "review.prom"
+    for tokens in (900, 0):
+        with running(live(llm(window=20, daily_budget=1500), quiet_after=0, metrics=metrics)):
+            eventually(lambda: metric(metrics, "paused") and metric(metrics, "lag_seconds"))
+            assert (len(endpoint.requests), metric(metrics, "tokens_total")) == (1, tokens)
+            if not tokens:
+                for module in ("live", "llm.budget"):
+                    monkeypatch.setattr(f"unbraid.review.{module}.today", lambda: "tomorrow")
+                eventually(lambda: links(client.export(channel)) == untangled(20))
+        metrics.unlink()
+
+
+def test_a_spent_budget_or_a_key_that_may_not_write_stops_it(url, client, channel, live, llm):
     post(client, channel, range(20))
     with pytest.raises(BudgetError):
-        live(load_reviewer("llm", LlmSettings(url=endpoint.url, model="tiny", budget=10))).run()
+        live(llm(budget=10), quiet_after=0).run()
     with Client(url, api_key="reader") as reader, pytest.raises(ServiceError, match="read_only_key"):
         live(client=reader).run()
 
@@ -143,17 +215,18 @@ def test_two_cannot_share_one_place(client, channel, live):
 
 
 def test_the_command_resumes_after_a_kill(url, client, channel, endpoint):
-    post(client, channel, range(200))
+    post(client, channel, range(30))
     endpoint.script = [says(by_topic), hangs]
     command = [*UNBRAID, "review", "--with", "llm", "--url", url, "--prefix", channel]
-    command += ["--llm-url", endpoint.url, "--llm-model", "tiny"]
-    options = {"env": environment(UNBRAID_API_KEY="writer"), "stderr": subprocess.PIPE, "text": True, "cwd": "/"}
-    with subprocess.Popen(command, **options) as process:
+    command += ["--llm-url", endpoint.url, "--llm-model", "tiny", "--llm-unchecked"]
+    variables = environment(UNBRAID_API_KEY="writer", UNBRAID_LLM_WINDOW="20")
+    options = {"env": variables, "stderr": subprocess.PIPE, "text": True, "cwd": "/"}
+    with subprocess.Popen([*command, "--quiet-after", "1s"], **options) as process:
         try:
             eventually(lambda: len(endpoint.requests) == 2 or process.poll() is not None)
         finally:
             process.kill()
-    assert reviewed(client, channel) == list(range(1, 58))
+    assert reviewed(client, channel) == list(range(16))
     finished = subprocess.run([*command, "--once"], **options, check=True)
     assert finished.stderr.startswith(f"Sending chat text to {endpoint.url}")
-    assert (links(client.export(channel)), len(endpoint.requests)) == (untangled(200), 5)
+    assert (links(client.export(channel)), len(endpoint.requests)) == (untangled(30), 3)

@@ -1,8 +1,10 @@
 import pytest
 
 from tests.review.chat import TopicNetwork, glued, links, untangled
-from unbraid.review import reviewer as review
-from unbraid.review.reviewer import HindsightReviewer, load_reviewer, review_messages
+from unbraid.review import files
+from unbraid.review.catalog import load_reviewer
+from unbraid.review.files import review_messages
+from unbraid.review.reviewer import HindsightReviewer
 from unbraid.schema import UnbraidError
 
 
@@ -59,7 +61,7 @@ def test_alternatives_name_the_threads_that_their_parents_end_up_in():
 
 
 def test_a_long_mix_of_channels_streams_in_order_and_no_seam_shows(monkeypatch):
-    monkeypatch.setattr(review, "_BLOCK", 101)
+    monkeypatch.setattr(files, "_BLOCK", 101)
     mixed = [message for pair in zip(glued(400, "a"), glued(400, "b", topics=4), strict=True) for message in pair]
     source, network, done = iter(mixed), TopicNetwork(), []
     output = review_messages(source, HindsightReviewer(network), done.append)

@@ -7,7 +7,7 @@ from html.parser import HTMLParser
 import pytest
 
 from tests.api.calling import connect_http, post_all
-from tests.review.endpoint import Endpoint, fails, says
+from tests.review.endpoint import Endpoint, by_topic, says, texts
 from tests.serving import serve_toy
 from tests.store.doubles import ToyJudge
 from tests.threads.chatting import START, chat, ids
@@ -146,21 +146,20 @@ def test_an_anonymous_digest_names_nobody_and_keeps_what_was_resolved(service, c
     assert re.search(r'1 open question|1</b> open question|"open_question_count": 1', out)
 
 
-def test_a_language_model_gives_titles_and_summaries_or_leaves_them(service, capsys, monkeypatch, tmp_path):
+def test_a_language_model_settles_a_copy_of_the_service(service, capsys, monkeypatch, tmp_path):
+    def answer(prompt):
+        red = next(line for line, text in texts(prompt).items() if "build red" in text)
+        return by_topic(prompt) + f"\n{red} dropped | build is red"
+
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    before = from_service(service, capsys, form="json").out
     with Endpoint() as endpoint:
-        endpoint.script = [
-            says("**Title:** Password reset\n- Ana asked.\n- Boris knew."),
-            says("Thread 2\nIt ran."),
-            fails(400),
-        ]
-        out, err = from_service(service, capsys, form="json", llm_url=endpoint.url, llm_model="m")
-    assert [(each["title"], each["summary"]) for each in json.loads(out)["channels"]["help"]["threads"][:2]] == [
-        ("Password reset", "Ana asked.\nBoris knew."),
-        ("Why is the build red?", None),
-    ]
-    assert "Try the link" in endpoint.prompts[0]
-    assert endpoint.url in err and "have no summary" in err
+        endpoint.usually = says(answer)
+        out, err = from_service(service, capsys, form="json", llm_url=endpoint.url, llm_model="m", llm_unchecked=True)
+    digest = json.loads(out)["channels"]["help"]
+    assert (digest["question_count"], "build is red" in [each["title"] for each in digest["threads"]]) == (1, True)
+    assert (len(endpoint.requests), endpoint.url in err) == (1, True)
+    assert from_service(service, capsys, form="json").out == before
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, Protocol, cast
 
 from ...models.interface import Decision, Job
 from ...models.links import Links
-from ...review.reviewer import Reviewer, review_messages
+from ...review.files import review_messages
+from ...review.reviewer import Reviewer
 from ...schema import Assignment, StoredMessage
 from ..data.logs import Log
 

@@ -1,0 +1,1 @@
+"""The second tier: a language model behind an OpenAI-compatible endpoint."""
