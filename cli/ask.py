@@ -1,6 +1,7 @@
 """`unbraid ask`."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Annotated
 
 from typer import Argument, Option
@@ -25,26 +26,31 @@ def ask(
     form: FormatFlag = None,
 ) -> None:
     """Has this been solved here before? Shows the nearest earlier questions, with their answers."""
+    from ..review.llm.offers import NEAREST
     from ..threads.retrieval.report import FORMATS, render_similar
 
     chosen = inputs.format(form, FORMATS)
     if not text.strip():
         raise UnbraidError('give the question first: unbraid ask "TEXT" FILE')
     with inputs.open(reviews_if_named=False) as chat:
-        found = _nearest(chat, inputs.model, text, limit, min_score)
+        nearest = finder(chat)
+        found = inputs.checked(
+            nearest(text, limit, min_score),
+            lambda checker: checker.similar(text, nearest(text, max(limit, NEAREST), min_score)),
+        )
+        del found.threads[limit:]
     with inputs.write() as out:
         out.write(render_similar(found, chosen))
 
 
-def _nearest(chat: FileChat | ServedChat, model: str, text: str, limit: int, min_score: float) -> SimilarThreads:
+def finder(chat: FileChat | ServedChat) -> Callable[[str, int, float], SimilarThreads]:
+    """It takes a text, a limit and a least score."""
     if isinstance(chat, FileChat):
-        from ..threads.retrieval.local import LocalRetrieval, encoder_of
-
-        retrieval = LocalRetrieval(chat.sources, encoder_of(model))
-        return asyncio.run(retrieval.similar(text, period=chat.period, limit=limit, min_score=min_score))
+        similar = chat.retrieval.similar
+        return lambda text, limit, least: asyncio.run(similar(text, period=chat.period, limit=limit, min_score=least))
     since, until = chat.period.since, chat.period.until
-    return chat.shown(
+    return lambda text, limit, least: chat.shown(
         chat.client.similar(
-            chat.channel, text, prefix=chat.prefix, since=since, until=until, limit=limit, min_score=min_score
+            chat.channel, text, prefix=chat.prefix, since=since, until=until, limit=limit, min_score=least
         )
     )

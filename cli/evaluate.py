@@ -1,21 +1,26 @@
 """`unbraid evaluate`."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
 
 from ..schema import UnbraidError
-from .review import say
+from .groups import with_group
+from .review import LlmFlags, say
 
 if TYPE_CHECKING:
+    from ..review.reviewer import Reviewer
     from ..training.data.logs import Log
     from ..training.evaluation.predict import Advance
+
+
+_WITH_REQUESTS = ("modern", "discord")
 
 
 def _share(text: str) -> float:
@@ -28,8 +33,12 @@ def _share(text: str) -> float:
     return share
 
 
+@with_group(LlmFlags, "llm")
 def evaluate(
-    data: Annotated[Path, Option(help="The corpus's data/ folder, or a folder that holds irc/ and the others.")],
+    llm: LlmFlags,
+    data: Annotated[
+        Path | None, Option(help="The corpus's data/ folder, or a folder that holds irc/ and the others.")
+    ] = None,
     split: Annotated[str, Option(help="train, dev or test.")] = "dev",
     corpus: Annotated[
         list[str] | None,
@@ -54,10 +63,23 @@ def evaluate(
     seed: Annotated[int, Option(help="For the intervals, --reveal and --rename.")] = 0,
     device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
     review: Annotated[
-        str | None, Option(metavar="hindsight|llm", help="Also score the links after this reviewer's second look.")
+        str | None,
+        Option(
+            metavar="hindsight|llm", help="Also score this reviewer. Without --data, llm is tried on a made-up room."
+        ),
     ] = None,
 ) -> None:
     """Score a model, or anyone's links, against labelled logs."""
+    from ..review.llm.reviewer import LlmReviewer
+
+    reviewer = llm.reviewer(review) if review else None
+    if isinstance(reviewer, LlmReviewer):
+        if data is None:
+            reviewer.try_room()
+            return
+        reviewer.checked, model = True, model or (None if links else "default")
+    if data is None:
+        raise UnbraidError("name the labelled logs with --data DIR")
     if (model is None) == (links is None):
         raise UnbraidError("give one of --model (such as --model default) and --links")
     for flag, given in {"--plot": plot, "--reveal": reveal is not None, "--rename": rename, "--review": review}.items():
@@ -70,48 +92,63 @@ def evaluate(
     if corpus == ["requests"]:
         if model is None or against or write_links or plot or reveal is not None or rename:
             raise UnbraidError("--corpus requests takes --model, and no flag that is about links")
-        _evaluate_questions(data, split, model, device, as_json)
+        figures, text = _questions(data, split, _WITH_REQUESTS, model, device, reviewer)
+        print(json.dumps(figures, indent=2) if as_json else text)
+        if reviewer:
+            reviewer.raise_if_failed()
         return
 
-    from ..review.catalog import load_reviewer
     from ..training.evaluation import calibration, link_files, reliability_plot, report_text
     from ..training.evaluation.run import Evaluation, Files, model_or_files, run_model
 
     logs = _logs(data, split, corpus or ["ubuntu"])
-    reviewer = (review, load_reviewer(review, say=say)) if review else None
+    named = (review, reviewer) if review and reviewer else None
     with _progress() as advance:
         system = Files(links) if links is not None else run_model(model or "", device, served, advance)
         other = None if against is None else model_or_files(against, device, served, advance)
-        predictions, reports = Evaluation(system, other, reveal, rename, seed, reviewer).run(logs)
+        predictions, reports = Evaluation(system, other, reveal, rename, seed, named).run(logs)
 
-    if as_json:
-        print(json.dumps({"source": system.name, "split": split, "corpora": reports}, indent=2))
-    else:
-        print("\n\n\n".join(report_text.render(f"{system.name} on {name} {split}", reports[name]) for name in reports))
+    figures = {"source": system.name, "split": split, "corpora": reports}
+    texts = (
+        [] if as_json else [report_text.render(f"{system.name} on {name} {split}", reports[name]) for name in reports]
+    )
+    labelled = [name for name in reports if name in _WITH_REQUESTS]
+    if isinstance(reviewer, LlmReviewer) and not reviewer.failure and labelled and (data / "requests").is_dir():
+        reviewer.say = lambda _: None  # the same readings, from the cache
+        figures["questions"], text = _questions(data, split, labelled, model or "", device, reviewer)
+        texts.append(text)
+    print(json.dumps(figures, indent=2) if as_json else "\n\n\n".join(texts))
     if write_links:
         link_files.write_links(write_links, logs, predictions)
     if plot:
         bins = calibration.reliability(calibration.outcomes(logs, predictions))
         plot.write_text(reliability_plot.plot(bins, f"{system.name}, {split} logs"), encoding="utf-8")
+    if reviewer:
+        reviewer.raise_if_failed()
 
 
-def _evaluate_questions(data: Path, split: str, model: str, device: str, as_json: bool) -> None:
+def _questions(
+    data: Path, split: str, corpora: Sequence[str], model: str, device: str, reviewer: "Reviewer | None"
+) -> tuple[dict[str, Any], str]:
+    """The figures, and the same as text."""
     from ..models import Engine
     from ..threads.questions.model import QuestionModel
-    from ..training.evaluation.predict import threaded
+    from ..training.evaluation.predict import reviewed, threaded
     from ..training.evaluation.report import rates
     from ..training.questions.labels import load_requests
-    from ..training.questions.scores import by_corpus, table
+    from ..training.questions.scores import as_marked, by_corpus, table
 
-    logs = [log for name in ("modern", "discord") for log in load_requests(data, split, name)]
+    logs = [log for name in corpora for log in load_requests(data, split, name)]
     engine, judge = Engine.load(model, device), QuestionModel.load(model)
-    scores = by_corpus(logs, list(map(judge.judge, threaded(engine, [each.log for each in logs]))))
+    channels = threaded(engine, [each.log for each in logs])
+    scores = by_corpus(logs, list(map(judge.judge, channels)))
+    if reviewer:
+        after = by_corpus(logs, [as_marked(judge, channel) for channel in reviewed(reviewer, channels)])
+        scores |= {f"{name}, reviewed": own for name, own in after.items()}
     source = f"{judge.name} on the threads of {engine.label}"
-    if as_json:
-        corpora = {name: {key: rates(counts) for key, counts in own.items()} for name, own in scores.items()}
-        print(json.dumps({"source": source, "split": split, "corpora": corpora}, indent=2))
-    else:
-        print(f"{source}, requests {split}", "", *table(scores), sep="\n")
+    figures = {name: {key: rates(counts) for key, counts in own.items()} for name, own in scores.items()}
+    text = "\n".join([f"{source}, requests {split}", "", *table(scores)])
+    return {"source": source, "split": split, "corpora": figures}, text
 
 
 def _logs(data: Path, split: str, named: list[str]) -> list["Log"]:

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from ..schema import Faq
-from .ask import FormatFlag
+from .ask import FormatFlag, finder
 from .inputs import FileChat, Inputs, ServedChat, with_inputs
 
 
@@ -20,21 +20,21 @@ def faq(
     form: FormatFlag = None,
 ) -> None:
     """What keeps being asked, with its best answer, and what keeps going unanswered."""
+    from ..review.llm.offers import NEAREST
     from ..threads.retrieval.report import FORMATS, render_faq
 
     chosen = inputs.format(form, FORMATS)
     with inputs.open(reviews_if_named=False) as chat:
-        found = _entries(chat, inputs.model, limit, answered)
+        grouped, nearest = _entries(chat, limit, answered), finder(chat)
+        found = inputs.checked(grouped, lambda checker: checker.faq(grouped, lambda text: nearest(text, NEAREST, 0)))
+        found.entries = [entry for entry in found.entries if answered in (None, bool(entry.answer))]
     with inputs.write() as out:
         out.write(render_faq(found, chosen))
 
 
-def _entries(chat: FileChat | ServedChat, model: str, limit: int, answered: bool | None) -> Faq:
+def _entries(chat: FileChat | ServedChat, limit: int, answered: bool | None) -> Faq:
     if isinstance(chat, FileChat):
-        from ..threads.retrieval.local import LocalRetrieval, encoder_of
-
-        retrieval = LocalRetrieval(chat.sources, encoder_of(model))
-        return asyncio.run(retrieval.faq(period=chat.period, limit=limit, answered=answered))
+        return asyncio.run(chat.retrieval.faq(period=chat.period, limit=limit, answered=answered))
     since, until = chat.period.since, chat.period.until
     return chat.shown(
         chat.client.faq(chat.channel, prefix=chat.prefix, since=since, until=until, limit=limit, answered=answered)

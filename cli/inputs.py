@@ -4,7 +4,7 @@ import asyncio
 import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, wraps
 from itertools import chain
 from pathlib import Path
@@ -17,6 +17,7 @@ from typer import Argument, Option
 from ..formats.anonymize.anonymizer import Anonymizer
 from ..formats.progress import Bars
 from ..formats.writers.output import check_output, open_output
+from ..review.reviewer import Reviewer, ReviewError
 from ..schema import Notice, Period, ResolvedPeriod, UnbraidError
 from . import reading
 from .groups import with_group
@@ -24,8 +25,9 @@ from .review import LlmFlags, ReviewFlag
 
 if TYPE_CHECKING:
     from ..client import Client
-    from ..review.reviewer import Reviewer
+    from ..review.llm.offers import OfferChecker
     from ..threads.local import LocalChannel, LocalChat
+    from ..threads.retrieval.local import LocalRetrieval
 
 ResultT = TypeVar("ResultT", bound=BaseModel)
 
@@ -39,10 +41,17 @@ class FileChat:
 
     chat: "LocalChat"
     period: Period
+    model: str
 
     @property
     def sources(self) -> "list[LocalChannel]":
         return list(self.chat.channels.values())
+
+    @cached_property
+    def retrieval(self) -> "LocalRetrieval":
+        from ..threads.retrieval.local import LocalRetrieval, encoder_of
+
+        return LocalRetrieval(self.sources, encoder_of(self.model))
 
 
 @dataclass
@@ -70,7 +79,7 @@ class ServedChat:
 
         return anonymous(result, self.anonymizer) if self.anonymizer else result
 
-    def copy(self, chat: "LocalChat") -> FileChat:
+    def copy_to(self, chat: "LocalChat") -> "LocalChat":
         """Into this process, so that a review changes nothing in the service."""
         for name in self.names:
             resolved = {thread.id for thread in self.client.iter_threads(name) if thread.resolved}
@@ -78,7 +87,7 @@ class ServedChat:
                 shown = chat.add(self.anonymizer.message(message) if self.anonymizer else message)
                 if message.thread_id in resolved:
                     chat.channels[shown.channel].resolved[str(shown.thread_id)] = shown.seq
-        return FileChat(chat, self.period)
+        return chat
 
 
 @dataclass
@@ -123,6 +132,7 @@ class Inputs(LlmFlags):
         Period.parse(self.since, self.until)
         self.anonymizer = reading.anonymizer_of(self.anonymize, self.also_hide)
         self.reviewing: Reviewer | None = None
+        self.failure: ReviewError | None = None
 
     def format(self, named: str | None, choices: Sequence[str]) -> str:
         """By `--format`, or else by how `-o` ends, or else the first of `choices`."""
@@ -144,9 +154,22 @@ class Inputs(LlmFlags):
             local = LocalChat(self.model, stack.enter_context(TemporaryFile()))
             chat = self._read_files(local) if self.files else self._connect(stack)
             if self.reviewing:
-                read = chat.copy(local) if isinstance(chat, ServedChat) else chat
+                read = FileChat(chat.copy_to(local), chat.period, self.model) if isinstance(chat, ServedChat) else chat
                 chat = _reviewed(read, self.reviewing, LocalChat(self.model, stack.enter_context(TemporaryFile())))
             yield chat
+
+    def checked(self, found: ResultT, check: "Callable[[OfferChecker], ResultT]") -> ResultT:
+        """By the language model, if one is named. Where it fails, the small model's result stands."""
+        if not (self.names_endpoint or self.review == "llm"):
+            return found
+        checker = self.checker()
+        # With one budget for both, and with what the review learnt of the endpoint.
+        checker.endpoint = getattr(self.reviewing, "endpoint", checker.endpoint)
+        try:
+            return check(checker)
+        except ReviewError as error:
+            self.failure = ReviewError(f"the offers were not checked: {error}")
+            return found
 
     def _connect(self, stack: ExitStack) -> ServedChat:
         from ..client import Client
@@ -169,7 +192,9 @@ class Inputs(LlmFlags):
                 chat.add(message)
         if self.prefix and not chat.channels:
             raise UnbraidError(f'--prefix: no channel\'s name starts with "{self.prefix}"')
-        return FileChat(chat, self._told(asyncio.run(resolve(list(chat.channels.values()), self.since, self.until))))
+        return FileChat(
+            chat, self._told(asyncio.run(resolve(list(chat.channels.values()), self.since, self.until))), self.model
+        )
 
     def _told(self, resolved: ResolvedPeriod) -> Period:
         if (self.since or self.until) and (notice := resolved.notice()):
@@ -182,7 +207,7 @@ class Inputs(LlmFlags):
             yield out
 
 
-def _reviewed(read: FileChat, reviewer: "Reviewer", chat: "LocalChat") -> FileChat:
+def _reviewed(read: FileChat, reviewer: Reviewer, chat: "LocalChat") -> FileChat:
     from ..review.files import review_messages
 
     with closing(Bars(always=True)) as bars:
@@ -191,7 +216,7 @@ def _reviewed(read: FileChat, reviewer: "Reviewer", chat: "LocalChat") -> FileCh
             chat.add(message)
     for source in read.sources:
         chat.channels[source.channel].resolved = source.resolved
-    return FileChat(chat, read.period)
+    return replace(read, chat=chat)
 
 
 def with_inputs(run: Callable[..., None]) -> Callable[..., None]:
@@ -201,7 +226,7 @@ def with_inputs(run: Callable[..., None]) -> Callable[..., None]:
     def command(inputs: Inputs, **flags: Any) -> None:
         run(inputs, **flags)
         reading.report(inputs.anonymizer)
-        if inputs.reviewing:
-            inputs.reviewing.raise_if_failed()
+        if failure := (inputs.reviewing and inputs.reviewing.failure) or inputs.failure:
+            raise failure
 
     return with_group(Inputs, "inputs")(command)

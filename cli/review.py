@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -13,6 +13,9 @@ from ..folders import FOLDERS
 from ..review.catalog import load_reviewer
 from ..review.reviewer import Reviewer
 from .groups import with_group
+
+if TYPE_CHECKING:
+    from ..review.llm.offers import OfferChecker
 
 _PANEL = "The language model (its key is read from UNBRAID_LLM_KEY)"
 _REVIEWERS = "hindsight is a small shipped network; llm asks the model at --llm-url, and settles questions too."
@@ -42,6 +45,14 @@ class EndpointFlags:
     @property
     def llm(self) -> dict[str, Any]:
         return {name.removeprefix("llm_"): value for name, value in vars(self).items() if name.startswith("llm_")}
+
+    def checker(self) -> "OfferChecker":
+        from ..review.llm.offers import OfferChecker
+        from ..review.llm.settings import read_settings
+
+        checker = OfferChecker(read_settings(**self.llm))
+        say(checker.endpoint.notice())
+        return checker
 
 
 @dataclass

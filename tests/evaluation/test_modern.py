@@ -73,7 +73,7 @@ def test_a_reviewer_is_scored_apart_from_the_online_answer(modern, monkeypatch):
             return review.Findings({"44": review.Proposal("42", 0.9), "43": review.Proposal(None, 0.9)})
 
     online = modern("--json")
-    monkeypatch.setattr("unbraid.review.catalog.load_reviewer", lambda name, say: Attentive())
+    monkeypatch.setattr("unbraid.cli.review.load_reviewer", lambda *_, **__: Attentive())
     report = modern("--json", "--review", "hindsight")
     reviewed = report.pop("review")
     assert report == online

@@ -88,9 +88,9 @@ def predict(
     return [_prediction(decisions, served) for decisions in decide_logs(model, logs, advance)]
 
 
-def as_stored(log: Log, prediction: Prediction, channel: str = "") -> list[StoredMessage]:
+def as_stored(log: Log, prediction: Prediction) -> list[StoredMessage]:
     return [
-        StoredMessage(channel=channel, seq=line + 1, status="assigned", **vars(message), **vars(assignment))
+        StoredMessage(channel="", seq=line + 1, status="assigned", **vars(message), **vars(assignment))
         for line, (message, assignment) in enumerate(zip(log.messages, prediction.assignments, strict=True))
     ]
 
@@ -99,14 +99,18 @@ def threaded(model: ScoredModel, logs: Sequence[Log]) -> list[list[StoredMessage
     return list(map(as_stored, logs, predict(model, logs)))
 
 
+def reviewed(reviewer: Reviewer, channels: Sequence[Sequence[StoredMessage]]) -> list[list[StoredMessage]]:
+    """After a second look, by the path that `unbraid split --review` uses."""
+    named = (each.model_copy(update={"channel": str(index)}) for index, own in enumerate(channels) for each in own)
+    found: list[list[StoredMessage]] = [[] for _ in channels]
+    for message in review_messages(named, reviewer):
+        found[int(message.channel)].append(message)
+    return found
+
+
 def review(reviewer: Reviewer, logs: Sequence[Log], online: Sequence[Prediction]) -> list[Prediction]:
-    """The online links after a second look, by the path that `unbraid split --review` uses."""
-    pairs = enumerate(zip(logs, online, strict=True))
-    stored = (message for index, pair in pairs for message in as_stored(*pair, channel=str(index)))
-    reviewed = [Prediction({}) for _ in logs]
-    for message in review_messages(stored, reviewer):
-        reviewed[int(message.channel)].parents[int(message.id)] = {int(message.parent_id or message.id)}
-    return reviewed
+    channels = reviewed(reviewer, list(map(as_stored, logs, online)))
+    return [Prediction({int(each.id): {int(each.parent_id or each.id)} for each in own}) for own in channels]
 
 
 def _prediction(decisions: Sequence[Decision], served: bool) -> Prediction:

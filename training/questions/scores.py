@@ -2,7 +2,10 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
+from ...schema import StoredMessage
 from ...threads.questions.judgement import Judgement
+from ...threads.questions.model import QuestionModel
+from ...threads.questions.records import records_of
 from ..evaluation.metrics import Counts
 from .labels import Request, RequestLog
 
@@ -10,6 +13,15 @@ _SLACK = 2
 """A question matches a request by the same author that has a line within this many."""
 
 Match = tuple[Judgement | None, Request | None]
+
+
+def as_marked(model: QuestionModel, messages: Sequence[StoredMessage]) -> list[Judgement]:
+    """The questions as users are shown them: the model's, overruled by marks."""
+    ids = {message.seq: message.id for message in messages}
+    return [
+        Judgement(each.id, each.thread_id, each.outcome, each.title, answer_ids=tuple(ids[seq] for seq in each.answers))
+        for each in records_of(model.judge(messages), messages, ids, {}, {})
+    ]
 
 
 def matches(labelled: RequestLog, judged: Iterable[Judgement]) -> Iterator[Match]:
