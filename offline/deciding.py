@@ -40,9 +40,9 @@ class Deciding:
     hide_links: bool = False
 
     def messages(self, advance: Callable[[int], None]) -> Iterator[StoredMessage]:
-        chats, shares = self.archive.chats, self._shares()
+        chats, processes = self.archive.chats, self._processes()
+        shares, run = self._shares(processes or 1), self._forked if processes else self._here
         with ExitStack() as stack:
-            run = self._forked if len(shares) > 1 else self._here
             sources = [run(share, stack.enter_context(TemporaryFile()), stack) for share in shares]
             waiting = [deque[Any]() for _ in chats]
 
@@ -54,7 +54,7 @@ class Deciding:
                     batch = waiting[number].popleft()
                     fields = deque(batch() if callable(batch) else batch)
                     advance(len(fields))
-                    del batch
+                    del batch  # so that each message is freed as it goes
                     while fields:
                         yield validate_stored(fields.popleft())
 
@@ -62,14 +62,17 @@ class Deciding:
             streams = {chat: of_chat(number, source) for share, source in owned for chat, number in share.items()}
             yield from (next(streams[chat]) for chat in self.archive.order)
 
-    def _shares(self) -> list[dict[SpooledChat, int]]:
-        """The chats of each process, with their numbers. Torch has threads of its own, which a fork would not copy."""
-        engine, chats, count = self.engine, self.archive.chats, 1
-        if sys.platform == "linux" and engine.width == 1 and not engine.encoder:
-            spare = len(self.archive.order) - max(map(len, chats))
-            count = min(len(os.sched_getaffinity(0)), _PROCESSES, len(chats), 1 + spare // _WORTH_A_PROCESS)
+    def _processes(self) -> int:
+        """How many to fork. Even one lets a lone chat be written out while it is decided."""
+        if sys.platform != "linux" or self.engine.width > 1 or self.engine.encoder or self.engine.gpu:
+            return 0  # torch has threads of its own, which a fork would not copy
+        cores, worth = len(os.sched_getaffinity(0)), len(self.archive.order) // _WORTH_A_PROCESS
+        return min(cores, worth, _PROCESSES, len(self.archive.chats)) if cores > 1 else 0
+
+    def _shares(self, count: int) -> list[dict[SpooledChat, int]]:
+        """The chats of each process, with their numbers."""
         shares, loads = [dict[SpooledChat, int]() for _ in range(count)], [0] * count
-        for number, chat in sorted(enumerate(chats), key=lambda each: -len(each[1])):
+        for number, chat in sorted(enumerate(self.archive.chats), key=lambda each: -len(each[1])):
             shares[lightest := loads.index(min(loads))][chat] = number
             loads[lightest] += len(chat)
         return shares

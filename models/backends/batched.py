@@ -43,7 +43,7 @@ class DeviceVectors:
         """Gives the channels' places in `table`."""
         places, versions = np.array([self._place(state) for state in states]), np.array([s.versions for s in states])
         channels, slots = np.nonzero(versions != self._versions[places])
-        changed = np.array([states[at].window.vectors[slot] for at, slot in zip(channels, slots, strict=True)])
+        changed = np.array([states[at].window.vectors[slot] for at, slot in zip(channels.tolist(), slots, strict=True)])
         sent = _upload([places, places[channels], slots, changed.astype(np.float32)], self.table.device)
         self.table[sent[1], sent[2]] = sent[3].view(len(slots), self.table.shape[2])
         self._versions[places] = versions

@@ -25,7 +25,7 @@ class CompiledBackend:
         self._sizes = kernels.Sizes(*(getattr(own, name) for name in kernels.Sizes._fields))
         size = own.pair_size + 2 * own.context_size + own.thread_size
         self.vector_size = config.members * size
-        self._members = [
+        self._members: list[tuple[Any, ...]] = [
             (at * size, *_packed(config, own, weights, prefix)) for at, prefix in enumerate(member_prefixes(config))
         ]
         self._own_size = own.message_size + 2 * own.context_size + own.thread_size

@@ -29,7 +29,7 @@ def kernel(function: Function) -> Function:
     """Compiled for the types of its first call. Later calls must pass the same: checking would cost a tenth more."""
     # Numba notices a change to the kernel's own file, but not to the files of the functions that it calls.
     function.__qualname__ += f"_{_VERSION:x}"
-    dispatcher = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(**_OPTIONS | {"no_cfunc_wrapper": True})(function)
     with suppress(RuntimeError):  # where no folder can be written, each process compiles for itself
         dispatcher.enable_caching()
     compiled: Any = None

@@ -115,7 +115,7 @@ class Gpu:
             self._fail("failed", error)
             return self._cpu_encoder(sentences, *pieces)
         if len(overflowed := np.flatnonzero(~np.isfinite(vectors).all(axis=1))):
-            vectors[overflowed] = self._cpu_encoder([sentences[at] for at in overflowed], *pieces)
+            vectors[overflowed] = self._cpu_encoder([sentences[at] for at in overflowed.tolist()], *pieces)
         return vectors
 
     def take(self, channels: Sequence[Sequence[Task]]) -> Sequence[Sequence[Task]]:

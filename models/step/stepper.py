@@ -33,8 +33,10 @@ class Stepper:
         facts, pairs = select(config.message_features, MESSAGE_GROUPS), select(config.pair_features, PAIR_GROUPS)
         record, rule, candidates = np.zeros(1, FACTS), config.decoding, config.reach.candidates
         self._batch, self._scratch = Batch(config, 1), Scratch.of(candidates, config.meaning_size)
+        vectors, piece_weights = self.reader.pieces.first_dimensions(config.word_pieces)
         self._tables = Tables(
-            *self.reader.pieces.first_dimensions(config.word_pieces),
+            piece_vectors=vectors,
+            piece_weights=piece_weights,
             sums_meaning=not config.encoder,
             columns=_columns(facts, FACTS),
             facts=record,

@@ -26,7 +26,7 @@ class WordVectors:
     def __init__(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         pieces, surprisals = arrays["pieces"].tobytes().decode().split("\n"), arrays["surprisals"]
         self._numbers = dict(zip(pieces[1:], range(1, len(pieces)), strict=True))
-        self._surprisals = memoryview(surprisals)
+        self._surprisals = surprisals.data
         self.table: NDArray[np.int8] = arrays["table"]
         self.weights = np.clip((surprisals - _COMMONEST) / _RARITY_SPAN, 0.25, 1) ** 2
         """Common pieces say little about the topic."""
