@@ -11,30 +11,32 @@ import os
 import secrets
 import sqlite3
 import time
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing, closing, suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 from uuid import uuid4
 
 import httpx
 from standardwebhooks.webhooks import Webhook
 
-from ..bots.adapter import describe
 from ..client import AsyncClient, ServiceError
 from ..client.errors import refusal
-from ..client.process import Retrier, is_absent, run_until
+from ..client.process import Retrier, describe, is_absent, run_until
 from ..client.retries import backoff
 from ..folders import FOLDERS
 from ..schema import Event, Thread, ThreadDetail, UnbraidError
+from .hook_state import HookState, TrackedThread, fingerprint
 
+T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 SECRET_VARIABLE = "UNBRAID_HOOK_SECRET"
 TIMEOUT_SECONDS = 30.0
+PAGE = 500
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 1.0, 600.0
 SETTLE_SECONDS = 10.0
 """Imported messages are old as they arrive. Their thread still waits this long for the rest."""
@@ -42,91 +44,7 @@ REPLAY_SECONDS = 10.0
 """A replay that is silent for this long before its end has lost that end to retention, or Redis is away."""
 EXPIRY_CHECK_SECONDS = 600.0
 
-_TABLES = """
-CREATE TABLE IF NOT EXISTS cursors (channel TEXT PRIMARY KEY, cursor TEXT NOT NULL);
-CREATE TABLE IF NOT EXISTS threads (
-    channel TEXT, id TEXT,
-    due REAL,                              -- when to look at it next, or NULL
-    revision INTEGER NOT NULL DEFAULT 0,   -- counts its changes
-    erased INTEGER NOT NULL DEFAULT 0,     -- the receiver may hold text that is gone
-    failures INTEGER NOT NULL DEFAULT 0,
-    checksum TEXT, webhook_id TEXT, created TEXT, first_seq INTEGER,   -- of what was last sent
-    delivered INTEGER NOT NULL DEFAULT 0,
-    PRIMARY KEY (channel, id)
-);
-CREATE INDEX IF NOT EXISTS threads_due ON threads (due) WHERE due IS NOT NULL;
-"""
-
-
-class TrackedThread(NamedTuple):
-    channel: str
-    id: str
-    due: float
-    revision: int
-    erased: bool
-    failures: int
-    checksum: str | None
-    webhook_id: str
-    created: str
-    first_seq: int | None
-    delivered: bool
-
-
-class HookState:
-    """A cursor moves in the same transaction as the threads that its event touched, so a crash loses neither."""
-
-    def __init__(self, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            self.db = sqlite3.connect(path, timeout=0)
-            self.db.executescript(
-                f"PRAGMA locking_mode=EXCLUSIVE; PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; {_TABLES}"
-            )
-        except sqlite3.Error as error:
-            cause = "another hook is using it" if error.sqlite_errorcode == sqlite3.SQLITE_BUSY else str(error)
-            raise UnbraidError(f"cannot keep the hook's state in {path}: {cause}; name another with --state") from None
-
-    def close(self) -> None:
-        self.db.close()
-
-    def cursors(self) -> dict[str, str]:
-        return dict(self.db.execute("SELECT channel, cursor FROM cursors"))
-
-    def changed(self, channel: str, due: dict[str, float], cursor: str | None, erased: Iterable[str] = ()) -> None:
-        with self.db:
-            self.db.executemany(
-                """INSERT INTO threads (channel, id, due) VALUES (?, ?, ?) ON CONFLICT DO UPDATE
-                   SET revision = revision + 1, due = iif(erased, due, max(excluded.due, coalesce(due, 0)))""",
-                [(channel, key, moment) for key, moment in due.items()],
-            )
-            self.db.executemany(
-                """UPDATE threads SET erased = 1, revision = revision + 1, due = ?
-                   WHERE channel = ? AND id = ? AND checksum IS NOT NULL""",
-                [(time.time(), channel, key) for key in erased],
-            )
-            if cursor is not None:
-                self.db.execute("REPLACE INTO cursors VALUES (?, ?)", (channel, cursor))
-
-    def sent(self, channel: str, before_seq: float = float("inf")) -> list[str]:
-        query = "SELECT id FROM threads WHERE channel = ? AND checksum IS NOT NULL AND coalesce(first_seq, 0) < ?"
-        return [key for (key,) in self.db.execute(query, (channel, before_seq))]
-
-    def next_due(self) -> TrackedThread | None:
-        row = self.db.execute("SELECT * FROM threads WHERE due IS NOT NULL ORDER BY due LIMIT 1").fetchone()
-        return TrackedThread(*row) if row else None
-
-    def update(self, thread: TrackedThread, **fields: Any) -> TrackedThread:
-        with self.db:
-            query = f"UPDATE threads SET {', '.join(f'{name} = ?' for name in fields)} WHERE channel = ? AND id = ?"
-            self.db.execute(query, (*fields.values(), thread.channel, thread.id))
-        return thread._replace(**fields)
-
-    def finish(self, thread: TrackedThread, *, forget: bool) -> None:
-        """It stays due if it has changed since it was read."""
-        action = "DELETE FROM threads" if forget else "UPDATE threads SET due = NULL, erased = 0"
-        with self.db:
-            key = (thread.channel, thread.id, thread.revision)
-            self.db.execute(f"{action} WHERE channel = ? AND id = ? AND revision = ?", key)
+_QUESTION_FIELDS = {"id", "outcome", "answer_ids", "title", "judged_by", "line_ids", "answer_line_ids"}
 
 
 class Hook:
@@ -147,6 +65,8 @@ class Hook:
         self.http = httpx.AsyncClient(timeout=TIMEOUT_SECONDS)
         self.retrier = Retrier("deliveries wait for the service")
         self.woken = asyncio.Event()
+        self.reading = asyncio.Lock()
+        """Held from the reading of a thread until its texts are noted, so that no erasure falls between the two."""
         self.failures = 0
         log.info("posting quiet threads to %s; the cursor is kept in %s", self.target.host, path)
 
@@ -160,14 +80,14 @@ class Hook:
 
     async def _follow(self) -> None:
         """The feed of all channels is live only, so each time that it opens, every channel is caught up first."""
-        async with aclosing(self.client.feed_all(self.prefix)) as feed:
+        async with aclosing(self.client.feed_all(self.prefix, questions=True)) as feed:
             async for event in feed:
                 if event.channel is None:
                     await self.retrier.call(self._catch_up)
                 elif event.type == "gap":
                     await self.retrier.call(partial(self._compare, event.channel))
                 else:
-                    self._note(event.channel, event)
+                    await self._note(event.channel, event)
 
     async def _catch_up(self) -> None:
         cursors = self.state.cursors()
@@ -182,36 +102,45 @@ class Hook:
         if end == cursor:
             return True
         with suppress(TimeoutError):
-            async with aclosing(self.client.feed(channel, after=cursor)) as feed:
+            async with aclosing(self.client.feed(channel, after=cursor, questions=True)) as feed:
                 while (event := await asyncio.wait_for(anext(feed), REPLAY_SECONDS)).type != "gap":
-                    self._note(channel, event)
+                    await self._note(channel, event)
                     if event.cursor == end:
                         return True
         return False
 
     async def _compare(self, channel: str) -> None:
         """Without events to go by, every thread is read again. Only those that differ are delivered."""
-        end, due = await self._end_of(channel), {}
-        try:
-            due = {thread.id: self._quiet_at(thread) async for thread in self.client.iter_threads(channel)}
-        except ServiceError as error:
-            if not is_absent(error):
-                raise
-        self.state.changed(channel, due, end, erased=set(self.state.sent(channel)) - due.keys())
+        end = await self._end_of(channel)
+        async with self.reading:
+            sent, texts = self.state.sent(channel), self.state.texts(channel)
+
+        async def read() -> dict[str, float]:
+            if texts:
+                async for message in self.client.iter_messages(channel):
+                    texts.pop((message.id, fingerprint(message)), None)
+            return {thread.id: self._quiet_at(thread) async for thread in self.client.iter_threads(channel)}
+
+        due = dict.fromkeys(sent, 0.0) | (await _if_there(read) or {})
+        self.state.changed(channel, due, end, erased={key for holders in texts.values() for key in holders})
         self.woken.set()
 
     async def _end_of(self, channel: str) -> str | None:
         async with aclosing(self.client.feed(channel)) as feed:
             return (await anext(feed)).cursor
 
-    def _note(self, channel: str, event: Event) -> None:
+    async def _note(self, channel: str, event: Event) -> None:
         ids = {event.thread and event.thread.id, event.message and event.message.thread_id, event.to_thread_id}
         due = {key: self._quiet_at(event.thread) for key in ids if key}
         if event.from_thread_id:
             due[event.from_thread_id] = self._quiet_at(event.from_thread)
         if event.message and event.message.kind == "system" and event.type == "message":
             due = {}
-        self.state.changed(channel, due, event.cursor, erased=due if event.type == "deleted" else ())
+        erased = []
+        if event.message and event.type in ("edited", "deleted"):
+            async with self.reading:
+                erased = self.state.rewritten(event.message)
+        self.state.changed(channel, due, event.cursor, erased=erased if event.type == "deleted" else ())
         self.woken.set()
 
     def _quiet_at(self, thread: Thread | None) -> float:
@@ -230,13 +159,8 @@ class Hook:
             self.woken.set()
 
     async def _oldest_seq(self, channel: str) -> float:
-        try:
-            messages = (await self.client.messages(channel, limit=1)).messages
-        except ServiceError as error:
-            if not is_absent(error):
-                raise
-            messages = []
-        return messages[0].seq if messages else float("inf")
+        page = await _if_there(partial(self.client.messages, channel, limit=1))
+        return page.messages[0].seq if page and page.messages else float("inf")
 
     async def _deliver(self) -> None:
         while True:
@@ -250,19 +174,20 @@ class Hook:
                     await self.woken.wait()
 
     async def _send(self, tracked: TrackedThread) -> None:
-        # From here on the receiver may get this text, so an erasure while it is being read must count too.
-        self.state.update(tracked, checksum=tracked.checksum or "")
-        thread = await self.retrier.call(partial(self._read, tracked))
-        gone = thread is None or thread.merged_into is not None
-        messages = thread.messages if thread and not gone else []
-        if not tracked.checksum and not any(message.is_speech for message in messages):
-            self.state.finish(tracked, forget=True)
-            return
+        async with self.reading:
+            thread, questions = await self.retrier.call(partial(_if_there, partial(self._read, tracked))) or (None, [])
+            gone = thread is None or thread.merged_into is not None
+            messages = thread.messages if thread and not gone else []
+            if not tracked.checksum and not any(message.is_speech for message in messages):
+                self.state.finish(tracked, forget=True)
+                return
+            self.state.hold(tracked, messages)
         data = {
             "channel": tracked.channel,
             "thread_id": tracked.id,
             "thread": thread and thread.model_dump(mode="json", include=set(Thread.model_fields)),
             "messages": [message.model_dump(mode="json") for message in messages],
+            "questions": questions,
         }
         checksum = sha256(_as_json(data)).hexdigest()
         if checksum != tracked.checksum:
@@ -277,20 +202,22 @@ class Hook:
         kind = "merged" if thread and gone else "erased" if gone or tracked.erased else "quiet"
         body = _as_json({"type": f"thread.{kind}", "timestamp": tracked.created, "data": data})
         if tracked.delivered or await self._post(tracked, body):
+            self.state.release(tracked, messages)
             self.state.finish(tracked, forget=gone)
 
-    async def _read(self, tracked: TrackedThread) -> ThreadDetail | None:
-        try:
-            thread = await self.client.thread(tracked.channel, tracked.id, limit=500)
-            while thread.next:
-                page = await self.client.thread(tracked.channel, tracked.id, after=thread.next, limit=500)
-                thread.messages += page.messages
-                thread.next = page.next
-        except ServiceError as error:
-            if is_absent(error):
-                return None
-            raise
-        return thread
+    async def _read(self, tracked: TrackedThread) -> tuple[ThreadDetail, list[dict[str, Any]]]:
+        """The thread, whole, and its questions in the order in which they were asked."""
+        thread = await self.client.thread(tracked.channel, tracked.id, limit=PAGE)
+        while thread.next:
+            page = await self.client.thread(tracked.channel, tracked.id, after=thread.next, limit=PAGE)
+            thread.messages += page.messages
+            thread.next = page.next
+        if not (thread.question and thread.messages):
+            return thread, []
+        times = [message.timestamp for message in thread.messages]
+        asked = self.client.iter_questions(tracked.channel, open=False, since=min(times), until=max(times))
+        own = [each.model_dump(include=_QUESTION_FIELDS) async for each in asked if each.thread_id == thread.id]
+        return thread, own[::-1]
 
     async def _post(self, tracked: TrackedThread, body: bytes) -> bool:
         now = datetime.now(UTC)
@@ -328,6 +255,15 @@ class Hook:
         self.state.update(tracked, due=time.time() + wait, failures=tracked.failures + 1)
         await asyncio.sleep(max(asked, backoff(self.failures)))
         self.failures += 1
+
+
+async def _if_there(request: Callable[[], Awaitable[T]]) -> T | None:
+    try:
+        return await request()
+    except ServiceError as error:
+        if is_absent(error):
+            return None
+        raise
 
 
 def _as_json(value: object) -> bytes:

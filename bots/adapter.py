@@ -2,23 +2,24 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from time import monotonic
-from typing import Protocol
+from typing import Protocol, TypeVar
 
-from ..schema import Message, UnbraidError
+from ..schema import Message, StoredMessage, UnbraidError
 from .events import ChatCommand, RoomEvent
-from .lines import Line, plain
+from .lines import Line
+
+EventT = TypeVar("EventT", bound=RoomEvent)
+
+ALWAYS = datetime.min.replace(tzinfo=UTC)
+"""Since when a person may read a room whose whole history is open to them."""
 
 
 class PlatformRefusal(UnbraidError):
     """The platform said no, and will again. The text names the missing permission."""
-
-
-def describe(error: BaseException) -> str:
-    return plain(str(error)) or type(error).__name__
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,8 @@ class CommandRequest:
     """The message that asked. A slash command's has no id, since nobody else saw it."""
     respond: Callable[[Sequence[Line]], Awaitable[None]] | None = None
     """Given where the platform has a way to answer this very request."""
-
-    @property
-    def unasked(self) -> bool:
-        """If the bot cannot say it in private, it says nothing."""
-        return self.command.name == "hint"
+    unasked: bool = False
+    """If the bot cannot say it in private, it says nothing."""
 
 
 class RoomListener(Protocol):
@@ -45,11 +43,11 @@ class RoomListener(Protocol):
 
     def watches(self, room: str) -> bool: ...
 
-    def missed(self, room: str | None = None) -> None:
-        """Events may have been missed, in one room or in all. Call it before passing on later ones."""
+    def missed(self, room: str | None = None, brief_since: datetime | None = None) -> None:
+        """Events may have been missed, in one room or in all. Call it before passing on later ones.
 
-    def recheck(self, since: datetime) -> None:
-        """The connection broke briefly, and the platform will probably send again what was missed."""
+        `brief_since` is the start of a break so short that the platform will probably send them again.
+        """
 
     def receive(self, room: str, event: RoomEvent) -> None: ...
 
@@ -79,18 +77,26 @@ class Adapter(ABC):
     async def tell(self, request: CommandRequest, lines: Sequence[Line]) -> None:
         """To the asker alone."""
 
+    @abstractmethod
+    async def readable(self, request: CommandRequest, rooms: Collection[str]) -> dict[str, datetime]:
+        """Those of the rooms that the platform surely shows to the asker, each with the time from which it does."""
+
+    @abstractmethod
+    async def readable_by_all(self, room: str, audience: str) -> datetime | None:
+        """The time from which everyone who can read `audience` surely can read `room`, if they can."""
+
     def title(self, room: str) -> str:
         return room
 
-    async def history(self, room: str, since: datetime) -> Sequence[RoomEvent]:
-        """Everything from that time on, oldest first."""
+    async def history(self, room: str, since: datetime, thorough: bool) -> Sequence[RoomEvent]:
+        """Everything from that time on, oldest first. Unless `thorough`, it may leave out what is slow to find."""
         return []
 
-    async def recent(self, room: str, since: datetime) -> Sequence[RoomEvent]:
-        """As much of `history` as is cheap to read."""
-        return await self.history(room, since)
+    async def is_deleted(self, room: str, message: StoredMessage) -> bool:
+        """Asked of a stored message that history lacks. True only if the platform had it, and says that it is gone."""
+        return False
 
-    async def complete(self, event: RoomEvent) -> RoomEvent:
+    async def complete(self, event: EventT) -> EventT:
         """Adds what takes a request to learn. It runs in the room's order."""
         return event
 

@@ -8,11 +8,13 @@ from datetime import datetime
 from ..client import AsyncClient
 from ..client.process import run_until
 from .adapter import Adapter, CommandRequest
-from .commands import CommandQueue
-from .events import AuthorResolver, MessagePosted, RoomEvent
-from .forwarder import ChannelWriter, RoomForwarder
+from .commands import CommandQueue, says_solved
+from .events import AuthorResolver, ChatCommand, MessagePosted, RoomEvent
+from .forwarder import RoomForwarder
 from .notices import Hints, Reminders
 from .settings import BotSettings
+from .view import Rooms
+from .writer import ChannelWriter
 
 log = logging.getLogger(__name__)
 
@@ -25,32 +27,27 @@ class Bot:
         self.authors = AuthorResolver(settings)
         self.client = AsyncClient(settings.url, retries=1)
         self.forwarders: dict[str, RoomForwarder] = {}
-        self.commands = CommandQueue(self.client, adapter, self.channel_of)
-        self.hints = Hints(self.client, adapter, self.channel_of)
-        self.reminders = Reminders(self.client, adapter, self.forwarders, settings.notify_after)
-        self.tasks = asyncio.TaskGroup()
-
-    def channel_of(self, room: str) -> str:
-        return (self.adapter.prefix if self.settings.prefix is None else self.settings.prefix) + room
+        self.rooms = Rooms(self.client, adapter)
+        self.commands, self.hints = CommandQueue(self.rooms), Hints(self.rooms)
+        self.reminders = Reminders(self.rooms, self.forwarders, settings.notify_after)
+        self.tasks, self.turn = asyncio.TaskGroup(), asyncio.Lock()
 
     def watch(self, room: str) -> None:
         if room not in self.forwarders:
-            writer = ChannelWriter(self.client, self.channel_of(room), self.authors)
-            self.forwarders[room] = RoomForwarder(room, self.adapter, writer, self.settings, self._react)
-            self.tasks.create_task(self.forwarders[room].run())
+            prefix = self.adapter.prefix if self.settings.prefix is None else self.settings.prefix
+            self.rooms.channels[room] = prefix + room
+            writer = ChannelWriter(self.client, prefix + room, self.adapter, self.authors)
+            self.forwarders[room] = RoomForwarder(room, self.adapter, writer, self.settings, self._react, self.turn)
+            self.tasks.create_task(self.forwarders[room].run(self.tasks))
             log.info("passing %s on to the channel %s", self.adapter.title(room), writer.channel)
 
     def watches(self, room: str) -> bool:
         return room in self.forwarders
 
-    def missed(self, room: str | None = None) -> None:
+    def missed(self, room: str | None = None, brief_since: datetime | None = None) -> None:
         for forwarder in self.forwarders.values():
             if room in (None, forwarder.room):
-                forwarder.missed()
-
-    def recheck(self, since: datetime) -> None:
-        for forwarder in self.forwarders.values():
-            forwarder.recheck(since)
+                forwarder.missed(brief_since)
 
     def receive(self, room: str, event: RoomEvent) -> None:
         self.watch(room)
@@ -62,6 +59,8 @@ class Bot:
     def _react(self, room: str, post: MessagePosted) -> None:
         if post.command:
             self.ask(CommandRequest(room, post.sender, post.command, post.message))
+        elif says_solved(post.message):
+            self.ask(CommandRequest(room, post.sender, ChatCommand("solved"), post.message, unasked=True))
         elif self.settings.hints:
             self.hints.submit(room, post)
 

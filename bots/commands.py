@@ -4,18 +4,19 @@ import asyncio
 import logging
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from cachetools import LRUCache
 
-from ..client import AsyncClient, ServiceError, Unreachable
-from ..client.process import is_absent
+from ..client import ServiceError, Unreachable
+from ..client.process import describe, is_absent
 from ..schema import Message
-from .adapter import Adapter, CommandRequest, describe
-from .answers import HELP, Answerer, CommandAnswer
+from .adapter import CommandRequest
+from .answers import HELP, Answerer, ThreadKey
 from .events import ChatCommand, relay_of
 from .lines import Line
+from .view import Rooms
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +25,7 @@ MOST_WAITING = 50
 MOST_PER_PERSON = 4
 STALE = timedelta(minutes=10)
 AWAY = "I cannot read the threads just now. Please ask again in a while."
+BRIDGED = "I answer only in private, and cannot do that through a bridge."
 
 
 def parse(words: str) -> ChatCommand | None:
@@ -42,6 +44,12 @@ def recognise(text: str, trigger: str, names: Sequence[str]) -> ChatCommand | No
     return parse(text[addressed.end() :]) if addressed else None
 
 
+def says_solved(message: Message) -> bool:
+    """In a reply, the one word needs no trigger."""
+    follows = message.reply_to or message.in_thread
+    return bool(follows) and not message.bot and message.text.strip().rstrip(".!").lower() == "solved"
+
+
 def is_stale(message: Message) -> bool:
     return message.timestamp is not None and datetime.now(UTC) - message.timestamp > STALE
 
@@ -49,17 +57,17 @@ def is_stale(message: Message) -> bool:
 class CommandQueue:
     """Takes requests one at a time, apart from the forwarders, so that a slow answer holds up no message."""
 
-    def __init__(self, client: AsyncClient, adapter: Adapter, channel_of: Callable[[str], str]) -> None:
-        self.client, self.adapter, self.channel_of = client, adapter, channel_of
+    def __init__(self, rooms: Rooms) -> None:
+        self.rooms, self.client, self.adapter = rooms, rooms.client, rooms.adapter
         self.queue: asyncio.Queue[CommandRequest] = asyncio.Queue(MOST_WAITING)
         self.waiting: Counter[str] = Counter()
-        self.listed: LRUCache[tuple[str, str | None], list[str]] = LRUCache(10_000)
+        self.listed: LRUCache[tuple[str, str | None], list[ThreadKey]] = LRUCache(10_000)
 
     def submit(self, request: CommandRequest) -> None:
         if is_stale(request.message):
             return
         if self.queue.full() or self.waiting[request.sender] >= MOST_PER_PERSON:
-            log.warning("%s: too many requests are waiting; one was ignored", self.channel_of(request.room))
+            log.warning("%s: too many requests are waiting; one was ignored", self.rooms.channels[request.room])
             return
         self.waiting[request.sender] += 1
         self.queue.put_nowait(request)
@@ -70,40 +78,38 @@ class CommandQueue:
             try:
                 await self._serve(request)
             except Exception as error:  # no request may stop the bot
-                log.warning("%s: could not answer: %s", self.channel_of(request.room), describe(error))
+                log.warning("%s: could not answer: %s", self.rooms.channels[request.room], describe(error))
             self.waiting -= Counter([request.sender])
+            self.queue.task_done()
 
     async def _serve(self, request: CommandRequest) -> None:
-        channel = self.channel_of(request.room)
+        channel = self.rooms.channels[request.room]
         try:
             if await self._was_answered(channel, request):
                 return
-            answer = await self._answer(channel, request)
+            lines = await self._answer(channel, request)
         except (Unreachable, ServiceError):
             await self._send(request, [Line(AWAY)])
             raise
-        await self._send(request, answer.lines)
+        await self._send(request, lines)
         if request.message.id:
             await self._record(channel, request)
 
-    async def _answer(self, channel: str, request: CommandRequest) -> CommandAnswer:
+    async def _answer(self, channel: str, request: CommandRequest) -> list[Line]:
+        if relay_of(request.message) and request.command.name != "solved":
+            return [Line(BRIDGED)]
         person = (channel, request.message.author_id)
-        answer = await Answerer(
-            self.client,
-            channel,
-            self.adapter.title(request.room),
-            request,
-            self.listed.get(person, []),
-            self.adapter.names(request.room),
-        ).answer()
+        answer = await Answerer(self.rooms, request, self.listed.get(person, [])).answer()
         if answer.listed:
             self.listed[person] = answer.listed
-        return answer
+        return answer.lines
 
     async def _send(self, request: CommandRequest, lines: list[Line]) -> None:
+        if request.unasked:
+            return
         if request.respond:
             await request.respond(lines)
-        elif relay_of(request.message):  # a private answer would reach the bridge, not the person
+        elif relay_of(request.message):  # a private answer would reach the bridge; these lines quote nobody
             await self.adapter.say(request.room, lines, request.message.in_thread)
         else:
             await self.adapter.tell(request, lines)
@@ -128,6 +134,7 @@ class CommandQueue:
             text=f"(answered: {request.command.name})",
             bot=True,
             reply_to=request.message.id,
+            kind="system" if request.unasked else "message",
             metadata={"unbraid": "answer"},
         )
 

@@ -1,4 +1,4 @@
-"""The lines that a bot says. They quote other people, so each is made harmless here and then by its adapter."""
+"""The lines that a bot says. They quote other people, so each is escaped here and then by its adapter."""
 
 import re
 import unicodedata
@@ -29,10 +29,6 @@ class Line:
 
     def __str__(self) -> str:
         return f"{self.text} {self.url}" if self.url else self.text
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
 def duration(seconds: float) -> str:

@@ -2,19 +2,22 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
 from cachetools import LRUCache
 
-from ..client import AsyncClient
-from ..client.process import is_absent
-from .adapter import Adapter, CommandRequest, describe
-from .answers import LISTED, answered_threads, waiting_question
+from ..client.process import describe, is_absent
+from ..schema import HINT_SCORE, Question
+from ..schema.text import count
+from .adapter import CommandRequest
+from .answers import LISTED
 from .commands import is_stale
 from .events import ChatCommand, MessagePosted, relay_of
 from .forwarder import RoomForwarder
-from .lines import Line, count
+from .lines import Line
+from .quoting import answer_lines, asked
+from .view import Rooms, View
 
 log = logging.getLogger(__name__)
 
@@ -26,12 +29,10 @@ MOST_HINTED = 2
 
 
 class Reminders:
-    """Tells the helpers' room of questions that have waited."""
+    """Tells the helpers' room of questions that have waited for an answer."""
 
-    def __init__(
-        self, client: AsyncClient, adapter: Adapter, forwarders: Mapping[str, RoomForwarder], wait: timedelta
-    ) -> None:
-        self.client, self.adapter, self.forwarders, self.wait = client, adapter, forwarders, wait
+    def __init__(self, rooms: Rooms, forwarders: Mapping[str, RoomForwarder], wait: timedelta) -> None:
+        self.client, self.adapter, self.forwarders, self.wait = rooms.client, rooms.adapter, forwarders, wait
         self.started = datetime.now(UTC)
         self.told: LRUCache[tuple[str, str], None] = LRUCache(100_000)
 
@@ -52,26 +53,27 @@ class Reminders:
         # Only what fell due since the start: a restart repeats no notice, and a backfill causes none.
         now = datetime.now(UTC)
         first, last = max(self.started, now - OLDEST) - self.wait, now - self.wait
-        waiting = self.client.iter_questions(channel, since=first, until=last)
+        waiting = self.client.iter_questions(channel, outcome=["ignored", "replied"], since=first, until=last)
         due = [question async for question in waiting if (channel, question.id) not in self.told][::-1]
         if not due:
             return
-        place = self.adapter.title(room)
-        lines = [
-            Line(f"Waiting in {place}: {await waiting_question(self.client, question)}", question.url)
-            for question in due[:LISTED]
-        ]
-        if len(due) > LISTED:
-            lines.append(Line(f"And {count(len(due) - LISTED, 'more question')} in {place}."))
-        await self.adapter.say(helpers, lines)
+        place, since = self.adapter.title(room), await self.adapter.readable_by_all(room, helpers)
+        shown = View({channel: since} if since else {}).questions(due)
+        if len(shown) < len(due):
+            log.warning("%s: a question is kept from the helpers, as not all of them surely may read it", place)
+        lines = [Line(f"Waiting in {place}: {asked(question)}", question.url) for question in shown[:LISTED]]
+        if len(shown) > LISTED:
+            lines.append(Line(f"And {count(len(shown) - LISTED, 'more question')} in {place}."))
+        if lines:
+            await self.adapter.say(helpers, lines)
         self.told.update({(channel, question.id): None for question in due})
 
 
 class Hints:
     """Tells someone who has just asked a question, privately, where it was answered before."""
 
-    def __init__(self, client: AsyncClient, adapter: Adapter, channel_of: Callable[[str], str]) -> None:
-        self.client, self.adapter, self.channel_of = client, adapter, channel_of
+    def __init__(self, rooms: Rooms) -> None:
+        self.rooms = rooms
         self.queue: asyncio.Queue[CommandRequest] = asyncio.Queue(MOST_WAITING)
         self.told: LRUCache[tuple[str, str, str], None] = LRUCache(100_000)
 
@@ -80,28 +82,33 @@ class Hints:
         follows = (message.reply_to or message.in_thread) and not message.new_thread
         # Someone behind a bridge cannot be reached privately.
         if not (follows or message.bot or message.kind != "message" or relay_of(message) or self.queue.full()):
-            self.queue.put_nowait(CommandRequest(room, post.sender, ChatCommand("hint"), message))
+            self.queue.put_nowait(CommandRequest(room, post.sender, ChatCommand("similar"), message, unasked=True))
 
     async def run(self) -> None:
         while True:
             request = await self.queue.get()
             try:
-                await self._hint(self.channel_of(request.room), request)
+                await self._hint(request)
             except Exception as error:  # no hint may stop the bot
-                log.warning("%s: could not give a hint: %s", self.channel_of(request.room), describe(error))
+                log.warning("%s: could not give a hint: %s", self.rooms.channels[request.room], describe(error))
             self.queue.task_done()
 
-    async def _hint(self, channel: str, request: CommandRequest) -> None:
+    async def _hint(self, request: CommandRequest) -> None:
         message = request.message
         if is_stale(message):
             return
-        waiting = await self.client.questions(channel, since=message.timestamp)
-        question = next((each for each in waiting.messages if each.id == message.id), None)
-        if question is None:
-            return
-        similar = await self.client.similar(channel, question.text, exclude=question.thread_id)
-        found = [thread for thread in similar.threads if thread.answer][:MOST_HINTED]
-        if found and (channel, request.sender, found[0].id) not in self.told:
-            self.told[channel, request.sender, found[0].id] = None
-            title = f"This may have been answered before in {self.adapter.title(request.room)}:"
-            await self.adapter.tell(request, [Line(title), *answered_threads(found, numbered=False)])
+        page = await self.rooms.client.questions(self.rooms.channels[request.room], open=False, since=message.timestamp)
+        question = next((each for each in page.messages if each.id == message.id and not each.answer), None)
+        found = await self._earlier(question, await self.rooms.view(request, everywhere=True)) if question else []
+        if found and (key := (request.sender, found[0].channel, found[0].id)) not in self.told:
+            self.told[key] = None
+            lines = [Line("This may have been answered before:")]
+            for earlier in found:
+                lines += [Line(asked(earlier, self.rooms.title(earlier.channel)), earlier.url), *answer_lines(earlier)]
+            await self.rooms.adapter.tell(request, lines)
+
+    async def _earlier(self, question: Question, view: View) -> list[Question]:
+        """The answered questions that are close enough to be offered unasked."""
+        query = {"limit": MOST_HINTED, "min_score": HINT_SCORE, "answered": True}
+        found = await self.rooms.similar(view, question.full_text, question, **query)
+        return [earlier for earlier, _ in found if earlier.answer][:MOST_HINTED]

@@ -92,6 +92,9 @@ def irc(
     nick: Annotated[str, Option(help="The bot's nick.")] = "unbraid",
     account: Annotated[str | None, Option(help="Log in by SASL, with IRC_SASL_PASSWORD.")] = None,
     pace: Annotated[float, Option(min=0, max=60, help="Seconds between lines, after a burst of four.")] = 2,
+    public_log: Annotated[
+        list[str] | None, Option(metavar="CHANNEL", help="Its log is public, so all of it may be quoted. Repeatable.")
+    ] = None,
     helpers: Helpers = None,
 ) -> "Adapter":
     """An IRC bot. A server password goes in IRC_PASSWORD."""
@@ -107,7 +110,7 @@ def irc(
         password=secret("IRC_PASSWORD", "the server's password") if os.environ.get("IRC_PASSWORD") else None,
         pace=pace,
     )
-    return Irc(network, channels, helpers)
+    return Irc(network, channels, helpers, public_log or ())
 
 
 @_platform()

@@ -4,7 +4,8 @@ import asyncio
 import threading
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Annotated
+from tempfile import TemporaryFile
+from typing import IO, TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -13,8 +14,14 @@ from ..formats.anonymize.anonymizer import Anonymizer
 from ..formats.merge.archive import open_archive
 from ..models.catalog import locate
 from ..offline.splitting import untangle
-from ..schema import StoredMessage, UnbraidError
+from ..schema import UnbraidError
 from . import reading
+
+if TYPE_CHECKING:
+    from ..agents.exports import ExportedChat
+
+REFUSAL_SECONDS = 0.3
+"""A file that is refused within this time ends the command. After it, the tools tell the error."""
 
 
 def mcp(
@@ -44,41 +51,47 @@ def mcp(
         raise UnbraidError("standard input carries the protocol here; name the file")
     options = reading.read_options(channel, column, date_order, encoding, timezone)
 
-    from ..agents.mcp import ExportedChat, ServedChat, build_server
+    from ..agents.mcp import build_server
     from ..client import AsyncClient
 
     async def serve() -> None:
         async with AsyncClient(url, retries=2) as client:
-            await build_server(ServedChat(client)).run_stdio_async()
+            await build_server(client).run_stdio_async()
 
     if files:
-        build_server(
-            ExportedChat(_load(files, options, model, device, reading.anonymizer_of(anonymize, also_hide)))
-        ).run()
+        with TemporaryFile() as texts:
+            anonymizer = reading.anonymizer_of(anonymize, also_hide)
+            build_server(_load(files, options, model, device, anonymizer, texts)).run()
     else:
         asyncio.run(serve())
 
 
 def _load(
-    files: list[Path], options: ReadOptions, model: str, device: str, anonymizer: Anonymizer | None
-) -> Future[list[StoredMessage]]:
-    """Returns once the files are read. Threading goes on meanwhile: a client waits only so long for the handshake."""
-    loading: Future[list[StoredMessage]] = Future()
+    files: list[Path], options: ReadOptions, model: str, device: str, anonymizer: Anonymizer | None, texts: IO[bytes]
+) -> "Future[ExportedChat]":
+    """The work goes on in the background, since a client waits only so long for the handshake."""
+    loading: Future[ExportedChat] = Future()
     read = threading.Event()
 
     def work() -> None:
         try:
             with open_archive(files, options, reading.warn) as archive:
                 read.set()
-                loading.set_result(list(untangle(archive, model, device, anonymizer=anonymizer)))
-                reading.report(anonymizer)
-        except Exception as error:
+                from ..agents.exports import ExportedChat
+                from ..threads.retrieval.local import encoder_of
+
+                messages = untangle(archive, model, device, anonymizer=anonymizer)
+                loading.set_result(ExportedChat(messages, texts, model, encoder_of(model)))
+            reading.report(anonymizer)
+        except Exception as error:  # each tool call raises it
             loading.set_exception(error)
         read.set()
 
     locate(model)
+    for file in files:
+        file.stat()
     threading.Thread(target=work, daemon=True).start()
-    read.wait()
+    read.wait(REFUSAL_SECONDS)
     if loading.done():
         loading.result()
     return loading

@@ -3,18 +3,20 @@
 import asyncio
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import chain
 from typing import Literal
 
 import aiohttp
 import discord
+from cachetools import LRUCache
 from discord import app_commands
 
-from ...schema import UnbraidError
-from ..adapter import Adapter, CommandRequest, PlatformRefusal, RoomListener, describe
+from ...client.process import describe
+from ...schema import StoredMessage, UnbraidError
+from ..adapter import ALWAYS, Adapter, CommandRequest, PlatformRefusal, RoomListener
 from ..events import (
     ChatCommand,
     MessageDeleted,
@@ -27,6 +29,7 @@ from ..events import (
     quoted,
 )
 from ..lines import Line
+from .discord_permissions import check, readable_by_all, reads
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +43,7 @@ NOTICE_TITLE = "Waiting questions"
 _FIRST_DAY = discord.utils.snowflake_time(0)
 LONGEST_MESSAGE = 2000
 _MARKUP = re.compile(r"[\\*_~|`<>#\[\]()-]|:(?=\S)")
+_LINK = re.compile(r"https://discord\.com/channels/[0-9]+/([0-9]+)/([0-9]+)")
 _SPEECH = (
     discord.MessageType.default,
     discord.MessageType.reply,
@@ -66,6 +70,8 @@ class Discord(Adapter):
             if name.startswith("on_"):
                 self.client.event(getattr(self, name))
         self.ready = asyncio.Event()
+        self.members: LRUCache[tuple[str, str], discord.Member | discord.User] = LRUCache(10_000)
+        """By room and user, with their roles as they last wrote. A server's member list takes a privileged intent."""
 
     def names(self, room: str) -> Sequence[str]:
         channel, user = self._channel(room), self.client.user
@@ -138,6 +144,7 @@ class Discord(Adapter):
 
     async def on_message(self, message: discord.Message) -> None:
         if (room := self._room(message.channel)) and (change := self._read(message)):
+            self.members[room, str(message.author.id)] = message.author
             self.listener.receive(room, change)
 
     def _read(self, message: discord.Message) -> RoomEvent | None:
@@ -173,13 +180,14 @@ class Discord(Adapter):
     async def _slash(
         self,
         interaction: discord.Interaction,
-        show: Literal["threads", "thread", "catchup", "unanswered", "digest", "similar", "search"],
+        show: Literal["threads", "thread", "catchup", "unanswered", "digest", "similar", "search", "solved"],
         which: app_commands.Range[str, 0, 1000] = "",
     ) -> None:
         room, channel, user = self._room(interaction.channel), interaction.channel, str(interaction.user.id)
         if not room or not self.listener.watches(room):
             await interaction.response.send_message("I do not read this channel.", ephemeral=True)
             return
+        self.members[room, user] = interaction.user
         await interaction.response.defer(ephemeral=True)
 
         async def respond(lines: Sequence[Line]) -> None:
@@ -190,17 +198,48 @@ class Discord(Adapter):
         asker = posted(user, author=interaction.user.display_name, text="", in_thread=in_thread).message
         self.listener.ask(CommandRequest(room, user, ChatCommand(show, which), asker, respond))
 
-    async def history(self, room: str, since: datetime) -> Sequence[RoomEvent]:
+    async def history(self, room: str, since: datetime, thorough: bool) -> Sequence[RoomEvent]:
         await self.ready.wait()
         messages = await messages_since(self._visible(room), since)
         return [change for message in messages if (change := self._read(message))]
 
-    async def say(self, room: str, lines: Sequence[Line], in_thread: str | None = None) -> None:
-        place_id = int((in_thread or room).removeprefix(FORUM_POST))
+    async def is_deleted(self, room: str, message: StoredMessage) -> bool:
+        link = _LINK.fullmatch(message.url or "")
         try:
-            place = self.client.get_channel(place_id) or await self.client.fetch_channel(place_id)  # if it is archived
+            if link and link[2] == message.id:
+                await self.client.get_partial_messageable(int(link[1])).fetch_message(int(link[2]))
+        except (discord.NotFound, discord.Forbidden) as error:
+            return isinstance(error, discord.NotFound)
+        return False
+
+    async def readable(self, request: CommandRequest, rooms: Collection[str]) -> dict[str, datetime]:
+        member = self.members.get((request.room, request.sender))
+        if not isinstance(member, discord.Member):
+            return {}
+        # Without Read Message History, a person sees only what comes while they look.
+        shown = {request.room: datetime.now(UTC)}
+        for room in rooms:
+            channel = member.guild.get_channel(int(room))
+            is_age_restricted = room != request.room and getattr(channel, "nsfw", False)
+            if channel and reads(channel.permissions_for(member)) and not is_age_restricted:
+                shown[room] = ALWAYS
+        return {room: shown[room] for room in rooms if room in shown}
+
+    async def readable_by_all(self, room: str, audience: str) -> datetime | None:
+        place = await self._place(int(audience))
+        outer = place.parent if isinstance(place, discord.Thread) else place
+        is_read = isinstance(outer, discord.abc.GuildChannel) and await readable_by_all(self._visible(room), outer)
+        return ALWAYS if is_read else None
+
+    async def _place(self, place_id: int) -> object:
+        try:
+            return self.client.get_channel(place_id) or await self.client.fetch_channel(place_id)  # if it is archived
         except (discord.NotFound, discord.Forbidden):
             raise _unseen(place_id) from None
+
+    async def say(self, room: str, lines: Sequence[Line], in_thread: str | None = None) -> None:
+        place_id = int((in_thread or room).removeprefix(FORUM_POST))
+        place = await self._place(place_id)
         if isinstance(place, discord.Thread):
             check(place, "view_channel", "send_messages_in_threads")
         elif isinstance(place, discord.abc.GuildChannel):
@@ -240,12 +279,6 @@ def _unseen(channel: str | int) -> PlatformRefusal:
     return PlatformRefusal(
         f"the bot sees no channel {channel}; add it to that server, with the permission View Channel"
     )
-
-
-def check(channel: discord.abc.GuildChannel | discord.Thread, *permissions: str) -> None:
-    held = channel.permissions_for(channel.guild.me)
-    if missing := [name.replace("_", " ").title() for name in permissions if not getattr(held, name)]:
-        raise PlatformRefusal(f"the bot lacks the permission {' and '.join(missing)} in #{channel.name}")
 
 
 async def messages_since(channel: discord.abc.GuildChannel, since: datetime) -> list[discord.Message]:

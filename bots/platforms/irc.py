@@ -5,7 +5,7 @@ import logging
 import re
 import ssl
 import string
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -14,10 +14,12 @@ from uuid import uuid4
 import pydle
 from cachetools import LRUCache
 
+from ...client.process import describe
 from ...client.retries import backoff
 from ...schema import UnbraidError
 from ...schema.fields import parse_timestamp
-from ..adapter import Adapter, CommandRequest, PlatformRefusal, RateLimiter, RoomListener, describe
+from ...schema.text import strip_irc_formatting
+from ..adapter import ALWAYS, Adapter, CommandRequest, PlatformRefusal, RateLimiter, RoomListener
 from ..events import LONGEST_NAME, MessageDeleted, MessagePosted, RoomEvent, posted
 from ..lines import BREAK, Line, plain
 
@@ -25,7 +27,6 @@ log = logging.getLogger(__name__)
 
 NICK = re.compile(r"[\w\[\]\\`^{|}-]+")
 _ADDRESSED = re.compile(rf"^({NICK.pattern})[:,]|(?<!\S)@({NICK.pattern})")
-_FORMATTING = re.compile(r"\x03(?:\d\d?(?:,\d\d?)?)?|\x04(?:[0-9a-fA-F]{6})?|[\x02\x0f\x11\x16\x1d\x1e\x1f]")
 _CASE_MAPPINGS = {
     name: str.maketrans(string.ascii_uppercase + upper, string.ascii_lowercase + lower)
     for name, upper, lower in (("ascii", "", ""), ("rfc1459", "[]\\~", "{}|^"), ("strict-rfc1459", "[]\\", "{}|"))
@@ -38,6 +39,8 @@ PREFIX_BYTES = len(":!@ ") + 11 + 64
 """What the server puts before a line when it passes it on, apart from the nick: a user name and a host."""
 REGISTRATION_SECONDS = 90
 _CHANNEL = re.compile(r"[#&+!][^\s,\x00\x07]{0,199}")
+_PRIVATE_MODES = frozenset("ikpsAO")
+"""Invite-only, with a key, private, secret, and for administrators or operators."""
 _DENIALS = {
     "403": "there is no such channel",
     "404": "it may not speak there (+m or +b); give it voice",
@@ -89,7 +92,11 @@ class IrcReader:
 
     def __init__(self) -> None:
         self.case_mapping = _CASE_MAPPINGS["rfc1459"]
-        self.members: dict[str, set[str]] = {}
+        self.members: dict[str, dict[str, datetime]] = {}
+        """Each room's nicks, with the time since which we have seen each there without a break."""
+        self.private_modes: dict[str, set[str]] = {}
+        self.opened: dict[str, datetime] = {}
+        """When each room last lost such a mode."""
         self.identities: LRUCache[str, str] = LRUCache(100_000)
 
     def fold(self, name: str) -> str:
@@ -105,25 +112,43 @@ class IrcReader:
                 for name in (token.partition("=")[2] for token in tokens if token.startswith("CASEMAPPING=")):
                     self.case_mapping = _CASE_MAPPINGS.get(name, _CASE_MAPPINGS["ascii"])
             case "353", _, *_, room, names:
-                present = {self.fold(name.lstrip("~&@%+!").partition("!")[0]) for name in names.split()}
-                self.members.get(self.fold(room), set()).update(present)
+                for name in names.split():
+                    listed = self.fold(name.lstrip("~&@%+!").partition("!")[0])
+                    self.members.get(self.fold(room), {}).setdefault(listed, event.time)
+            case "324", _, room, modes, *_:
+                self.private_modes[self.fold(room)] = set(modes) & _PRIVATE_MODES
+            case "MODE", room, modes, *_:
+                self._change_modes(self.fold(room), modes, event.time)
             case "PRIVMSG" | "NOTICE", room, text if "!" in event.source:
                 yield from self._speech(event, self.fold(room), text)
             case "REDACT", room, target, *_ if target.strip("."):
                 yield self.fold(room), MessageDeleted(target)
             case "JOIN", room, *_:
-                self.members.setdefault(self.fold(room), set()).add(nick)
+                self.members.setdefault(self.fold(room), {})[nick] = event.time
                 yield self.fold(room), self._post(event, f"{event.nick} has joined", kind="system")
             case "PART", room, *_:
-                self.members.get(self.fold(room), set()).discard(nick)
+                self.members.get(self.fold(room), {}).pop(nick, None)
                 yield self.fold(room), self._post(event, f"{event.nick} has left", kind="system")
             case "KICK", room, kicked, *_:
-                self.members.get(self.fold(room), set()).discard(self.fold(kicked))
+                self.members.get(self.fold(room), {}).pop(self.fold(kicked), None)
                 yield self.fold(room), self._post(event, f"{event.nick} has kicked {kicked}", kind="system")
             case "NICK", new:
                 yield from self._replace(event, f"{event.nick} is now known as {new}", self.fold(new))
             case "QUIT", *_:
                 yield from self._replace(event, f"{event.nick} has quit", None)
+
+    def forget(self, room: str) -> None:
+        self.members.pop(room, None)
+        self.private_modes.pop(room, None)
+
+    def _change_modes(self, room: str, modes: str, time: datetime) -> None:
+        held = self.private_modes.get(room, set())
+        for sign, letters in re.findall(r"([+-])(\w+)", modes):
+            if sign == "+":
+                held |= set(letters) & _PRIVATE_MODES
+            elif _PRIVATE_MODES.intersection(letters):
+                held -= set(letters)
+                self.opened[room] = time
 
     def _identity(self, nick: str) -> str:
         """The account, or else the nick under which we first saw this person."""
@@ -140,7 +165,7 @@ class IrcReader:
             if verb.upper() != "ACTION":
                 return
             kind = "action"
-        text = _FORMATTING.sub("", text)
+        text = strip_irc_formatting(text)
         named = (first or later for first, later in _ADDRESSED.findall(text))
         yield (
             room,
@@ -161,9 +186,8 @@ class IrcReader:
         if new:
             self.identities[new] = identity
         for room, members in self.members.items():
-            if old in members:
-                members.discard(old)
-                members.update([new] if new else [])
+            if joined := members.pop(old, None):
+                members.update({new: joined} if new else {})
                 yield room, notice
 
 
@@ -231,8 +255,11 @@ class IrcServer:
 class Irc(Adapter):
     has_history = False
 
-    def __init__(self, network: IrcServer, rooms: Sequence[str], helpers: str | None = None) -> None:
-        self.network, self.rooms, self.helpers = network, rooms, helpers
+    def __init__(
+        self, network: IrcServer, rooms: Sequence[str], helpers: str | None = None, logged: Sequence[str] = ()
+    ) -> None:
+        """Anyone may read the history of the `logged` rooms."""
+        self.network, self.rooms, self.helpers, self.logged = network, rooms, helpers, logged
         self.to_join = [*rooms, *([helpers] if helpers else [])]
         for room in self.to_join:
             if not _CHANNEL.fullmatch(room):
@@ -276,6 +303,7 @@ class Irc(Adapter):
         net = self.network
         self.welcomed.clear()
         self.reader.members.clear()
+        self.reader.private_modes.clear()
         self.outbox, self.forwards, self.logged_in, self.last_word = asyncio.Queue(), [], False, ""
         self.connection = link = IrcConnection(
             net.nick, self._see, sasl_username=net.account, sasl_password=net.sasl_password, sasl_mechanism="PLAIN"
@@ -315,6 +343,8 @@ class Irc(Adapter):
             self.nick = event.params[0]
         elif own and event.command == "JOIN" and self._reads(event.params[0]):
             self.listener.watch(self.reader.fold(event.params[0]))
+            if self.helpers:
+                self.outbox.put_nowait(("MODE", event.params[0]))
 
     def _follow_own_state(self, event: IrcLine) -> None:
         match event.command, *event.params:
@@ -334,8 +364,10 @@ class Irc(Adapter):
                 if self.outbox.qsize() < len(self.to_join):
                     self.outbox.put_nowait(("JOIN", room))
             case "KICK", room, nick, *_ if self._among(nick, [self.nick]):
+                self.reader.forget(self.reader.fold(room))
                 log.warning("%s: the bot was kicked; invite it to bring it back", plain(room))
-            case "PART", room, *_ if self._among(event.nick, [self.nick]) and self._reads(room):
+            case "PART", room, *_ if self._among(event.nick, [self.nick]):
+                self.reader.forget(self.reader.fold(room))
                 log.warning("%s: the bot was removed; invite it to bring it back", plain(room))
             case "470", _, room, other, *_ if _CHANNEL.fullmatch(other):
                 self._follow_forward(room, other)
@@ -368,8 +400,24 @@ class Irc(Adapter):
     def _among(self, name: str, names: Sequence[str]) -> bool:
         return self.reader.fold(name) in map(self.reader.fold, names)
 
+    async def readable(self, request: CommandRequest, rooms: Collection[str]) -> dict[str, datetime]:
+        """IRC shows a person what is said while they are there. A channel without +n takes lines from outsiders."""
+        nick = self.reader.fold(request.sender)
+        return {room: since for room in rooms if (since := self._shown_since(room, nick))}
+
+    async def readable_by_all(self, room: str, audience: str) -> datetime | None:
+        if self.reader.private_modes.get(room) == set():
+            return self.reader.opened.get(room, ALWAYS)
+        times = [self._shown_since(room, nick) for nick in self.reader.members.get(self.reader.fold(audience), ())]
+        return max(filter(None, times)) if times and all(times) else None
+
+    def _shown_since(self, room: str, nick: str) -> datetime | None:
+        return (
+            ALWAYS if self._among(room, self.logged) else self.reader.members.get(self.reader.fold(room), {}).get(nick)
+        )
+
     async def say(self, room: str, lines: Sequence[Line], in_thread: str | None = None) -> None:
-        present = self.reader.members.get(self.reader.fold(room), set())
+        present = self.reader.members.get(self.reader.fold(room), {})
 
         def unpinged(word: re.Match[str]) -> str:
             return word[0][0] + BREAK + word[0][1:] if self.reader.fold(word[0]) in present else word[0]
@@ -378,7 +426,6 @@ class Irc(Adapter):
         await self._notice(room, [re.sub(r"\w+", unpinged, NICK.sub(unpinged, str(line))) for line in lines])
 
     async def tell(self, request: CommandRequest, lines: Sequence[Line]) -> None:
-        # A channel without +n takes lines from outsiders, who may not read it.
         if self.reader.fold(request.sender) not in self.reader.members.get(request.room, ()):
             raise PlatformRefusal("the asker is not in the channel")
         self.askers[self.reader.fold(request.sender)] = None if request.unasked else request.room

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import re
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from datetime import UTC, datetime
 from itertools import dropwhile
 from typing import Any, TypeVar
@@ -14,9 +14,10 @@ import aiohttp
 import nio
 from cachetools import LRUCache
 
+from ...client.process import describe
 from ...client.retries import backoff
 from ...schema import UnbraidError
-from ..adapter import Adapter, CommandRequest, PlatformRefusal, RoomListener, describe
+from ..adapter import ALWAYS, Adapter, CommandRequest, PlatformRefusal, RoomListener
 from ..events import MessageDeleted, MessageEdited, RoomEvent, file_marker, posted
 from ..lines import BREAK, Line, plain
 
@@ -35,6 +36,8 @@ _PILL = re.compile(r"https://matrix\.to/#/((?:@|%40)[^\"'?/\s<>]{1,300})")
 _EVENT_ID = re.compile(r"\$[!-~]{1,255}")
 _MEDIA = ("m.image", "m.file", "m.audio", "m.video")
 _POLL, _POLL_TEXT = "org.matrix.msc3381.poll.start", "org.matrix.msc1767.text"
+_MEMBER, _VISIBILITY, _JOIN_RULES = "m.room.member", "m.room.history_visibility", "m.room.join_rules"
+_SHARED = ("shared", "world_readable")
 _MEMBERSHIP = {"join": "has joined", "leave": "has left", "ban": "was banned"}
 
 
@@ -65,8 +68,11 @@ class Matrix(Adapter):
         self.client.access_token = token
         self.wanted, self.helpers = rooms, helpers
         self.rooms: list[str] = []
+        self.shut_out: set[str] = set()
         self.direct_rooms: LRUCache[str, str] = LRUCache(10_000)
         """By user. A room that we have just made is in no sync yet."""
+        self.state: dict[str, dict[tuple[str, str], Json]] = {}
+        """Each room's state events, by type and state key."""
 
     def names(self, room: str) -> Sequence[str]:
         user: str = self.client.user_id
@@ -96,7 +102,7 @@ class Matrix(Adapter):
         self.helpers = self.helpers and await self._join(self.helpers)
         # The first sync replays old messages. They are left to `history`, which knows how far back to go.
         # Its filter is unique, or after a quick restart Synapse would repeat its last answer, and old news seem live.
-        await _checked(self.client.sync(0, {"room": {"timeline": {"limit": 1, "not_types": [uuid4().hex]}}}))
+        await self._sync(0, {"limit": 1, "not_types": [uuid4().hex]})
         for room in filter(None, [*self.rooms, self.helpers]):
             if room in self.client.rooms and self.client.rooms[room].encrypted:
                 raise UnbraidError(f"{self.title(room)} is encrypted, and the bot reads only unencrypted rooms")
@@ -107,11 +113,21 @@ class Matrix(Adapter):
         cure = f"could not join {room}; check the name, and invite {self.client.user_id}"
         return str((await _checked(self.client.join(room), cure)).room_id)
 
+    async def _sync(self, milliseconds: int, timeline: Json) -> Any:
+        sync = await _checked(self.client.sync(milliseconds, {"room": {"timeline": timeline}}))
+        for room in sync.rooms.leave:
+            self.state.pop(room, None)
+        for room, news in sync.rooms.join.items():
+            events = (event.source for event in (*news.state, *news.timeline.events) if "state_key" in event.source)
+            self.state.setdefault(room, {}).update({(event["type"], event["state_key"]): event for event in events})
+        return sync
+
     async def _listen(self, listener: RoomListener) -> None:
         failures = 0
         while True:
             try:
-                sync = await _checked(self.client.sync(SYNC_MILLISECONDS, {"room": {"timeline": {"limit": TIMELINE}}}))
+                await self._follow_upgrades(listener)
+                sync = await self._sync(SYNC_MILLISECONDS, {"limit": TIMELINE})
             except _BREAKS as error:
                 if not failures:
                     log.warning("lost the homeserver (%s); reconnecting", describe(error))
@@ -125,11 +141,29 @@ class Matrix(Adapter):
                 if room in sync.rooms.join:
                     self._pass_on(listener, room, sync.rooms.join[room].timeline)
 
+    async def _follow_upgrades(self, listener: RoomListener) -> None:
+        """An upgrade closes a room, and names the one where its people go on."""
+        for room in dict.fromkeys(filter(None, [*self.rooms, self.helpers])):
+            new = self._value(room, "m.room.tombstone", "replacement_room")
+            if not new or new in self.rooms:
+                continue
+            try:
+                await self._join(new)
+            except PlatformRefusal as error:  # an invitation wakes the sync, and it is tried again
+                if room not in self.shut_out:
+                    log.warning("%s was upgraded: %s", self.title(room), describe(error))
+                self.shut_out.add(room)
+                continue
+            self.helpers = new if room == self.helpers else self.helpers
+            if room in self.rooms:
+                self.rooms.append(new)
+                listener.watch(new)
+
     def _pass_on(self, listener: RoomListener, room: str, timeline: Any) -> None:
         if timeline.limited:
             listener.missed(room)
-        if any(isinstance(event, nio.RoomEncryptionEvent | nio.RoomUpgradeEvent) for event in timeline.events):
-            log.warning("%s was encrypted or replaced, and the bot can no longer read it", self.title(room))
+        if any(isinstance(event, nio.RoomEncryptionEvent) for event in timeline.events):
+            log.warning("%s was encrypted, and the bot can no longer read it", self.title(room))
         for change in self._changes(room, (event.source for event in timeline.events)):
             listener.receive(room, change)
 
@@ -137,7 +171,7 @@ class Matrix(Adapter):
         others = (event for event in events if event.get("sender") != self.client.user_id)
         return [change for event in others if (change := read(room, event, lambda user: self._name(room, user)))]
 
-    async def history(self, room: str, since: datetime) -> Sequence[RoomEvent]:
+    async def history(self, room: str, since: datetime, thorough: bool) -> Sequence[RoomEvent]:
         events: list[Json] = []
         token = self.client.next_batch
         while token and not (events and time_of(events[-1]) < since):
@@ -145,6 +179,51 @@ class Matrix(Adapter):
             events += [event.source for event in page.chunk]
             token = page.end
         return self._changes(room, dropwhile(lambda event: time_of(event) < since, reversed(events)))
+
+    async def readable(self, request: CommandRequest, rooms: Collection[str]) -> dict[str, datetime]:
+        return {room: since for room in rooms if (since := await self._shown_since(room, request.sender))}
+
+    async def readable_by_all(self, room: str, audience: str) -> datetime | None:
+        if self._is_open(room) and (shared := await self._held_since(room, _VISIBILITY, "history_visibility", _SHARED)):
+            return shared
+        if self._value(audience, _JOIN_RULES, "join_rule") not in ("invite", "knock") or self._is_open(audience):
+            return None
+        users = [user for kind, user in self.state[audience] if kind == _MEMBER]
+        present = [user for user in users if self._value(audience, _MEMBER, "membership", user) in ("join", "invite")]
+        times = [await self._shown_since(room, user) for user in present]
+        return max(filter(None, times)) if times and all(times) else None
+
+    def _is_open(self, room: str) -> bool:
+        anyone_reads = self._value(room, _VISIBILITY, "history_visibility") == "world_readable"
+        return anyone_reads or self._value(room, _JOIN_RULES, "join_rule") == "public"
+
+    async def _shown_since(self, room: str, user: str) -> datetime | None:
+        """A message is shown by the visibility that the room had when it was sent."""
+        if self._value(room, _MEMBER, "membership", user) != "join":
+            return await self._held_since(room, _VISIBILITY, "history_visibility", ["world_readable"])
+        shared = await self._held_since(room, _VISIBILITY, "history_visibility", _SHARED)
+        if shared == ALWAYS:
+            return shared
+        joined = await self._held_since(room, _MEMBER, "membership", ["join"], user)
+        return min(filter(None, (shared, joined)), default=None)
+
+    def _value(self, room: str, kind: str, field: str, key: str = "") -> str:
+        return dig(str, self.state.get(room, {}).get((kind, key)), "content", field)
+
+    async def _held_since(
+        self, room: str, kind: str, field: str, values: Sequence[str], key: str = ""
+    ) -> datetime | None:
+        """Since when a field of the room's state has had one of these values, if it has one now."""
+        event, since = self.state.get(room, {}).get((kind, key), {}), None
+        while dig(str, event, "content", field) in values:
+            since, earlier = time_of(event), _event_id(event, "unsigned", "replaces_state")
+            if not earlier:  # before a room's first setting, its history is shared
+                return ALWAYS if "shared" in values else since
+            if dig(str, event, "unsigned", "prev_content", field) not in values:
+                break
+            found = await self.client.room_get_event(room, earlier)
+            event = found.event.source if isinstance(found, nio.RoomGetEventResponse) else {}
+        return since
 
     async def say(self, room: str, lines: Sequence[Line], in_thread: str | None = None) -> None:
         # An empty `m.mentions` tells servers that nobody is meant; older ones still look for `@room`.
@@ -183,7 +262,7 @@ class Matrix(Adapter):
             return set()
         if not any(dig(str, event, "content", "join_rule") == "invite" for event in state):
             return set()
-        members = (event for event in state if event["type"] == "m.room.member")
+        members = (event for event in state if event["type"] == _MEMBER)
         return {event["state_key"] for event in members if event["content"]["membership"] in ("join", "invite")}
 
 
@@ -245,7 +324,7 @@ def read(room: str, event: Json, name_of: Callable[[str], str]) -> RoomEvent | N
         return MessageEdited(target, _text(new), sender) if target and new else None
     url = f"https://matrix.to/#/{quote(room)}/{quote(event_id, safe='')}"
     common: dict[str, Any] = {"id": event_id, "timestamp": time_of(event), "url": url, "author": name_of(sender)}
-    if kind == "m.room.member":
+    if kind == _MEMBER:
         text = _membership(event, name_of)
         return posted(sender, text=text, kind="system", **common) if text else None
     if kind not in ("m.room.message", "m.sticker", _POLL):

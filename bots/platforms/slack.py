@@ -6,7 +6,8 @@ import logging
 import re
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -23,9 +24,10 @@ from slack_sdk.http_retry.builtin_async_handlers import (
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from ...schema import UnbraidError
+from ...client.process import describe
+from ...schema import StoredMessage, UnbraidError
 from .. import commands
-from ..adapter import Adapter, CommandRequest, PlatformRefusal, RateLimiter, RoomListener, describe
+from ..adapter import ALWAYS, Adapter, CommandRequest, EventT, PlatformRefusal, RateLimiter, RoomListener
 from ..events import (
     LONGEST_NAME,
     ChatCommand,
@@ -47,8 +49,10 @@ Json = dict[str, Any]
 SCOPES = ("channels:history", "channels:read", "chat:write", "users:read")
 BREAKS = (aiohttp.ClientError, OSError)
 THREAD_AGE = timedelta(days=14)
-"""History lists a reply only under its root, so roots are read from this long before the start."""
-RECENT_THREAD_AGE = timedelta(days=1)
+"""History lists a reply only under its root. A quick read takes roots from this long before its start."""
+FREE_PLAN_AGE = timedelta(days=89)
+"""On the free plan, older messages are hidden as if they were deleted."""
+PAGE = 999
 SEND_SECONDS = 1.0
 RETRY_SECONDS = 300
 """Slack sends an event that was not acknowledged again, for the last time after this long."""
@@ -64,6 +68,8 @@ _CURES = {
 }
 MENTION = re.compile(r"<@([UW][A-Z0-9]+)>")
 _TAG = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
+_TS = re.compile(r"[0-9]+\.[0-9]+")
+_OUTSIDERS = ("is_restricted", "is_ultra_restricted", "is_stranger")
 _SPEECH = (None, "bot_message", "file_share", "me_message", "thread_broadcast", "reply_broadcast")
 
 
@@ -84,7 +90,8 @@ class Slack(Adapter):
         self.only: set[str] = set()
         self.titles: dict[str, str] = {}
         self.seen: LRUCache[str, None] = LRUCache(10_000)
-        self.user = self.url = ""
+        self.user = self.url = self.team = ""
+        self.kinds = "public_channel"
         self.heard = 0.0
         """When the socket was last known to work."""
 
@@ -128,14 +135,13 @@ class Slack(Adapter):
 
     async def _log_in(self) -> None:
         me = await self._with("SLACK_BOT_TOKEN", "auth.test")
-        self.user, self.url = me["user_id"], me["url"]
+        self.user, self.url, self.team = me["user_id"], me["url"], me["team_id"]
         header = next((value for name, value in me.headers.items() if name.lower() == "x-oauth-scopes"), None)
         granted = SCOPES if header is None else header.replace(",", " ").split()
         if missing := [scope for scope in SCOPES if scope not in granted]:
             raise PlatformRefusal(f"the Slack app lacks the scopes {', '.join(missing)}; add them and reinstall it")
-        kinds = "public_channel,private_channel" if "groups:read" in granted else "public_channel"
-        joined = self.web.pages("users.conversations", "channels", types=kinds, exclude_archived=True)
-        self.titles = {channel["id"]: channel["name"] async for page in joined for channel in page}
+        self.kinds = "public_channel,private_channel" if "groups:read" in granted else "public_channel"
+        self.titles = await self.web.channels(self.kinds)
         self.only = {self._find(room) for room in self.wanted}
         self.helpers = self.helpers and self._find(self.helpers)
         await self.web.name(self.user)
@@ -149,11 +155,9 @@ class Slack(Adapter):
         )
 
     def _resume(self) -> None:
-        """Slack replaces the socket every few hours, which is no reason to read every thread again."""
-        if time.time() - self.heard < RETRY_SECONDS:
-            self.listener.recheck(datetime.fromtimestamp(self.heard - CLOCK_SECONDS, UTC))
-        else:
-            self.listener.missed()
+        """Slack replaces the socket every few hours, which is no reason to hold up live messages."""
+        brief = time.time() - self.heard < RETRY_SECONDS
+        self.listener.missed(brief_since=datetime.fromtimestamp(self.heard - CLOCK_SECONDS, UTC) if brief else None)
         for room in self.only or self.titles:
             self.listener.watch(room)
 
@@ -188,17 +192,42 @@ class Slack(Adapter):
         asked = commands.parse(text_of(command)) or ChatCommand("help")
         self.listener.ask(CommandRequest(room, user, asked, posted(user, author=user, text="").message))
 
-    async def history(self, room: str, since: datetime) -> Sequence[RoomEvent]:
-        return self._read_all(room, await self.web.history(room, since, THREAD_AGE))
-
-    async def recent(self, room: str, since: datetime) -> Sequence[RoomEvent]:
-        return self._read_all(room, await self.web.history(room, since, RECENT_THREAD_AGE, one_page=True))
-
-    def _read_all(self, room: str, messages: Sequence[Json]) -> list[RoomEvent]:
+    async def history(self, room: str, since: datetime, thorough: bool) -> Sequence[RoomEvent]:
+        messages = await self.web.history(room, since.timestamp(), 0 if thorough else (since - THREAD_AGE).timestamp())
         return [event for message in messages if (event := self._read(room, message))]
 
-    async def complete(self, change: RoomEvent) -> RoomEvent:
+    async def is_deleted(self, room: str, message: StoredMessage) -> bool:
+        is_ours = (message.url or "").startswith(f"{self.url}archives/{room}/") and _TS.fullmatch(message.id)
+        if not is_ours or datetime.now(UTC) - message.timestamp > FREE_PLAN_AGE:
+            return False
+        return await self.web.lacks(room, message.id, message.in_thread)
+
+    async def complete(self, change: EventT) -> EventT:
         return await self.web.with_names(change)
+
+    async def readable(self, request: CommandRequest, rooms: Collection[str]) -> dict[str, datetime]:
+        """Whoever can write in a channel sees all of its history, and a full member sees every public channel."""
+        shown = {request.room}
+        if not shown.issuperset(rooms):
+            with suppress(PlatformRefusal):
+                shown.update(await self.web.channels(self.kinds, user=request.sender))
+                if self._is_full_member(await self.web.user(request.sender)):
+                    shown.update(await self.web.channels("public_channel"))
+        return dict.fromkeys(shown.intersection(rooms), ALWAYS)
+
+    async def readable_by_all(self, room: str, audience: str) -> datetime | None:
+        public = await self.web.channels("public_channel")
+        if audience in public and room not in public:
+            return None
+        for outsider in await self.web.members(audience) - await self.web.members(room):
+            user = await self.web.user(outsider)
+            if not (user.get("is_bot") or user.get("deleted") or (room in public and self._is_full_member(user))):
+                return None
+        return ALWAYS
+
+    def _is_full_member(self, user: Json) -> bool:
+        """Not a guest, and not from another workspace."""
+        return user.get("team_id") == self.team and not any(map(user.get, _OUTSIDERS))
 
     async def say(self, room: str, lines: Sequence[Line], in_thread: str | None = None) -> None:
         options = {"thread_ts": in_thread, "unfurl_links": False, "unfurl_media": False}
@@ -245,41 +274,55 @@ class SlackApi:
         await self.paces[channel].wait()
         await self.call(method, channel=channel, **arguments)
 
-    async def pages(self, method: str, key: str, **arguments: Any) -> AsyncIterator[list[Json]]:
+    async def items(self, method: str, key: str, **arguments: Any) -> AsyncIterator[Any]:
         cursor = None
         while True:
-            page = await self.call(method, cursor=cursor, limit=200, **arguments)
-            yield page[key]
+            page = await self.call(method, cursor=cursor, limit=PAGE, **arguments)
+            for item in page[key]:
+                yield item
             if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
                 return
 
-    async def history(self, room: str, since: datetime, root_age: timedelta, one_page: bool = False) -> list[Json]:
-        """With `one_page`, roots older than `since` are looked at only as far as the page in hand goes."""
-        start, found = since.timestamp(), {}
-        oldest = f"{max(0.0, start - root_age.total_seconds()):.6f}"
-        async for roots in self.pages("conversations.history", "messages", channel=room, oldest=oldest):
-            for root in roots:
-                found[root["ts"]] = root
-                if float(root.get("latest_reply", -1)) >= start:
-                    found |= {reply["ts"]: reply async for reply in self._replies(room, root["ts"], start)}
-            if one_page and any(float(root["ts"]) < start for root in roots):
-                break
-        return [found[ts] for ts in sorted(found, key=float) if float(ts) >= start]
+    async def channels(self, kinds: str, user: str | None = None) -> dict[str, str]:
+        """The names by id of those that the bot is in, or that this user is in."""
+        joined = self.items("users.conversations", "channels", types=kinds, user=user, exclude_archived=True)
+        return {channel["id"]: channel["name"] async for channel in joined}
 
-    async def _replies(self, room: str, root: str, start: float) -> AsyncIterator[Json]:
-        query = {"channel": room, "ts": root, "oldest": f"{max(0.0, start - 1):.6f}"}
-        query |= {"token": self.user_token} if self.user_token else {}
+    async def members(self, room: str) -> set[str]:
+        return {user async for user in self.items("conversations.members", "members", channel=room)}
+
+    async def user(self, user: str) -> Json:
+        return dict((await self.call("users.info", user=user))["user"])
+
+    async def history(self, room: str, since: float, oldest_root: float) -> list[Json]:
+        found, until = {}, time.time() + CLOCK_SECONDS
+        async for root in self._messages(room, oldest_root, until):
+            found[root["ts"]] = root
+            if float(root.get("latest_reply", -1)) >= since:
+                try:
+                    found |= {each["ts"]: each async for each in self._messages(room, since - 1, until, root["ts"])}
+                except PlatformRefusal as error:
+                    log.warning("%s: a thread's replies are left out: %s. SLACK_USER_TOKEN may read them", room, error)
+        return [found[ts] for ts in sorted(found, key=float) if float(ts) >= since]
+
+    async def lacks(self, room: str, ts: str, root: str | None) -> bool:
         try:
-            async for page in self.pages("conversations.replies", "messages", **query):
-                for reply in page:
-                    yield reply
+            return ts not in [each["ts"] async for each in self._messages(room, float(ts) - 1, float(ts) + 1, root)]
         except PlatformRefusal as error:
-            log.warning("%s: a thread's replies are left out: %s. A SLACK_USER_TOKEN may read them", room, error)
+            return "(thread_not_found)" in str(error)
+
+    def _messages(self, room: str, oldest: float, latest: float, root: str | None = None) -> AsyncIterator[Json]:
+        """With `oldest` alone, Slack would page from that end. With both it pages back from `latest`."""
+        query = {"channel": room, "oldest": f"{max(0.0, oldest):.6f}", "latest": f"{latest:.6f}"}
+        if root is None:
+            return self.items("conversations.history", "messages", **query)
+        query |= {"token": self.user_token} if self.user_token else {}
+        return self.items("conversations.replies", "messages", ts=root, **query)
 
     async def name(self, user: str) -> str:
         if user not in self.names:
             try:
-                self.names[user] = name_of((await self.call("users.info", user=user))["user"])
+                self.names[user] = name_of(await self.user(user))
             except PlatformRefusal:
                 self.names[user] = user
             except BREAKS as error:
@@ -287,7 +330,7 @@ class SlackApi:
                 return user
         return self.names[user]
 
-    async def with_names(self, change: RoomEvent) -> RoomEvent:
+    async def with_names(self, change: EventT) -> EventT:
         if isinstance(change, MessageEdited):
             return replace(change, text=await self._named(change.text))
         if not isinstance(change, MessagePosted):

@@ -10,13 +10,24 @@ from unbraid.bots.settings import BotSettings
 from unbraid.client import AsyncClient, ServiceError
 
 
-async def until(condition, seconds=120):
+async def until(condition, seconds=60):
     async with asyncio.timeout(seconds):
         while True:
             result = condition()
             if result := await result if inspect.isawaitable(result) else result:
                 return result
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(0.01)
+
+
+async def settled(bot):
+    """Once the bot has stored, reconciled and answered all that it has been given."""
+
+    def is_done(forwarder):
+        return forwarder.idle.is_set() and (forwarder.catching_up is None or forwarder.catching_up.done())
+
+    await until(lambda: all(map(is_done, bot.forwarders.values())))
+    await bot.commands.queue.join()
+    await bot.hints.queue.join()
 
 
 class Chat:
@@ -51,7 +62,7 @@ class Chat:
             tasks.create_task(bot.run(stop))
             await until(lambda: bot.watches(self.room))
             await self.connected()
-            await until(lambda: all(forwarder.idle.is_set() for forwarder in bot.forwarders.values()))
+            await settled(bot)
             yield bot
             stop.set()
 

@@ -10,6 +10,7 @@ from tests.bots.irc_chat import IrcChat, Lobby
 from tests.bots.matrix_chat import MatrixChat
 from tests.bots.slack_chat import SlackChat
 from tests.serving import serve_toy
+from tests.store.doubles import ToyJudge
 
 
 @pytest.fixture(autouse=True)
@@ -41,13 +42,13 @@ def quickly(monkeypatch, tmp_path):
     monkeypatch.delenv("SSL_CERT_FILE", raising=False)
     monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))  # or each client spends 30 ms on loading the world's authorities
     monkeypatch.setattr("unbraid.bots.platforms.slack.SEND_SECONDS", 0)
-    for module in ("platforms.irc", "platforms.matrix", "forwarder"):
-        monkeypatch.setattr(f"unbraid.bots.{module}.backoff", lambda _: 0.02)
+    for module in ("bots.platforms.irc", "bots.platforms.matrix", "bots.forwarder", "client.retries"):
+        monkeypatch.setattr(f"unbraid.{module}.backoff", lambda *_, **__: 0.02)
 
 
 @pytest.fixture(scope="package")
 def url():
-    with serve_toy() as address:
+    with serve_toy(judge=ToyJudge()) as address:
         yield address
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 
 import discord
 import yarl
@@ -12,7 +13,8 @@ from unbraid.bots.platforms.discord import Discord
 
 GUILD, BOT, FORUM = "100", "9" * 17, "103"
 ACCOUNTS = {name: str(digit) * 17 for digit, name in enumerate(("ana", "bo", "cy", "relay"), 1)} | {"unbraid": BOT}
-MESSAGE_CONTENT, HAS_THREAD = 1 << 15, 1 << 5
+STAFF, JAILED = "201", "202"
+MESSAGE_CONTENT, HAS_THREAD, VIEW = 1 << 15, 1 << 5, 1 << 10
 
 
 def reply(body, status=200, **headers):
@@ -29,6 +31,8 @@ class DiscordChat(StandIn):
         self.monkeypatch, self.sequence, self.frames = monkeypatch, 0, []
         self.permissions = discord.Permissions(view_channel=True, send_messages=True, read_message_history=True)
         self.permissions.send_messages_in_threads = True
+        self.rooms = {self.room: ("help", 0), self.helpers: ("staff", 0), FORUM: ("forum", 15)}
+        self.overwrites, self.roles = defaultdict(list), defaultdict(list)
         self.has_intent = self.open_dms = True
         self.messages, self.threads, self.nicks, self.posts, self.commands, self.faults = {}, {}, {}, [], [], []
 
@@ -42,7 +46,7 @@ class DiscordChat(StandIn):
 
     def adapter(self, helpers=None, rooms=(), token="token"):
         adapter = Discord(token, rooms, helpers)
-        adapter.client._connection.guild_ready_timeout = 0.05
+        adapter.client._connection.guild_ready_timeout = 0.02
         return adapter
 
     async def converse(self, connection):
@@ -79,7 +83,10 @@ class DiscordChat(StandIn):
                 archived = [t for t in self.threads.values() if t["thread_metadata"]["archived"]]
                 return reply({"threads": [t for t in archived if t["parent_id"] == room], "has_more": False})
             case "GET", "channels", _, "messages", id:
-                return reply(self.messages[id])
+                return reply(self.messages[id]) if id in self.messages else reply({"code": 10008}, 404)
+            case "GET", "guilds", _, "members", id:
+                (user,) = (name for name in ACCOUNTS if ACCOUNTS[name] == id)
+                return reply(self._member(user) | {"user": self._user(user)})
             case "POST", "channels", forum, "threads":
                 await self.open_thread(id := str(700 + len(self.threads)), parent=forum, name=body["name"])
                 self.posts.append((id, body["message"]))
@@ -109,17 +116,20 @@ class DiscordChat(StandIn):
         return {"id": ACCOUNTS[user], "username": user, "discriminator": "0", "avatar": None, "bot": bot}
 
     def _member(self, user):
-        return {"nick": self.nicks.get(user), "roles": [], "joined_at": None, "flags": 0}
+        return {"nick": self.nicks.get(user), "roles": self.roles[user], "joined_at": None, "flags": 0}
 
     def _guild(self):
-        kinds = {self.room: ("help", 0), self.helpers: ("staff", 0), FORUM: ("forum", 15)}
+        channels = [{"id": id, "name": name, "type": kind, "position": 0} for id, (name, kind) in self.rooms.items()]
         return {
             "id": GUILD,
             "unavailable": False,
-            "owner_id": ACCOUNTS["ana"],
-            "roles": [{"id": GUILD, "name": "@everyone", "permissions": str(self.permissions.value)}],
+            "owner_id": "1",
+            "roles": [
+                {"id": GUILD, "name": "@everyone", "permissions": str(self.permissions.value)},
+                *({"id": id, "name": id, "permissions": "0"} for id in (STAFF, JAILED)),
+            ],
             "members": [self._member("unbraid") | {"user": self._user("unbraid")}],
-            "channels": [{"id": id, "name": name, "type": kind, "position": 0} for id, (name, kind) in kinds.items()],
+            "channels": [each | {"permission_overwrites": self.overwrites[each["id"]]} for each in channels],
             "threads": [thread for thread in self.threads.values() if not thread["thread_metadata"]["archived"]],
         }
 
@@ -204,6 +214,17 @@ class DiscordChat(StandIn):
 
     async def told(self, user):
         return await self.heard(ACCOUNTS[user])
+
+    def overwrite(self, room, target, *, allow):
+        bits = {"allow": str(VIEW * allow), "deny": str(VIEW * (not allow))}
+        self.overwrites[room].append({"id": target, "type": int(target in ACCOUNTS.values()), **bits})
+
+    async def private_room(self, *users):
+        self.rooms[room := str(110 + len(self.rooms))] = ("private", 0)
+        self.overwrite(room, GUILD, allow=False)
+        for user in ("unbraid", *users):
+            self.overwrite(room, ACCOUNTS[user], allow=True)
+        return room
 
     async def cut(self):
         await self.push({"op": 9, "d": False})

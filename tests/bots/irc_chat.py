@@ -71,9 +71,9 @@ class IrcChat(Chat):
         self.proxy.__exit__()
         await super().close()
 
-    def adapter(self, helpers=None, rooms=None, **network):
+    def adapter(self, helpers=None, rooms=None, logged=(), **network):
         settings = {"host": "127.0.0.1", "port": self.proxy.port, "tls": False, "nick": self.nick, "pace": 0}
-        return Irc(IrcServer(**settings | network), rooms or [self.room], helpers)
+        return Irc(IrcServer(**settings | network), rooms or [self.room], helpers, logged)
 
     async def person(self, nick):
         if nick not in self.people:
@@ -109,6 +109,12 @@ class IrcChat(Chat):
 
     async def heard(self, room):
         return await self.told("cy", room)
+
+    async def private_room(self, *users):
+        room = f"#{uuid4().hex[:6]}"
+        for user in users:
+            await self.people[user].send(f"JOIN {room}\r\nMODE {room} +s")
+        return room
 
     async def cut(self):
         self.proxy.cut()

@@ -60,6 +60,18 @@ class MatrixChat(Chat):
         self.joined.add(("ana", room))
         return room
 
+    async def private_room(self, *users):
+        """Made public first, since the server encrypts what starts out private."""
+        room = await self.create_room(invite=[self.user])
+        for user in set(users) - {"ana"}:
+            self.joined.add((user, room))
+            await self.act(user, "POST", f"/join/{quote(room)}", {})
+        await self.set_state("join_rules", room, join_rule="invite")
+        return room
+
+    async def set_state(self, kind, room=None, **content):
+        await self.act("ana", "PUT", f"/rooms/{quote(room or self.room)}/state/m.room.{kind}/", content)
+
     async def send(self, user, content, room=None, **query):
         room = room or self.room
         if (user, room) not in self.joined:

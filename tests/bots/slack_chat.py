@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections import defaultdict
 from uuid import uuid4
 
 from aiohttp import web
@@ -17,10 +18,13 @@ class SlackChat(StandIn):
 
     def __init__(self, url):
         super().__init__(url)
-        self.scopes = "channels:history,channels:read,chat:write,users:read"
+        self.scopes = "channels:history,channels:read,chat:write,groups:read,users:read"
         self.names, self.messages, self.posts, self.acknowledged, self.frames = {"UBOT": "unbraid"}, {}, [], {}, []
         self.calls, self.history_open = [], asyncio.Event()
         self.history_open.set()
+        self.rooms = {"C1": "help", "C2": "staff"}
+        self.private, self.guests = set(), set()
+        self.members = defaultdict(lambda: {"UBOT", "UANA", "UBO", "UCY"})
         self.faults = {}
         """Answers that a method gives before its proper one."""
 
@@ -55,12 +59,19 @@ class SlackChat(StandIn):
             case "apps.connections.open":
                 return {"url": f"ws://{self.address}/socket"}
             case "users.conversations":
-                return {"channels": [{"id": "C1", "name": "help"}, {"id": "C2", "name": "staff"}]}
+                kinds = {room: "private_channel" if room in self.private else "public_channel" for room in self.rooms}
+                joined = [room for room in self.rooms if given.get("user", "UBOT") in self.members[room]]
+                listed = [{"id": room, "name": self.rooms[room]} for room in joined if kinds[room] in given["types"]]
+                return {"channels": listed}
+            case "conversations.members":
+                return {"members": sorted(self.members[given["channel"]])}
             case "users.info":
                 return {"user": self._user(given["user"])}
             case "conversations.history":
                 roots = [m for m in self._in(given["channel"]) if m.get("thread_ts", m["ts"]) == m["ts"]]
-                return _page([m for m in reversed(roots) if float(m["ts"]) > float(given["oldest"])], given)
+                return _page(roots if "oldest" in given and "latest" not in given else roots[::-1], given)
+            case "conversations.replies" if given["ts"] not in self.messages:
+                return {"ok": False, "error": "thread_not_found"}
             case "conversations.replies":
                 return _page([m for m in self._in(given["channel"]) if m.get("thread_ts") == given["ts"]], given)
             case "chat.postMessage" | "chat.postEphemeral":
@@ -72,7 +83,8 @@ class SlackChat(StandIn):
         return [message for _, message in sorted(self.messages.items()) if message["channel"] == room]
 
     def _user(self, account):
-        return {"id": account, "name": "x", "profile": {"display_name": self.names.get(account, account[1:].lower())}}
+        profile = {"display_name": self.names.get(account, account[1:].lower())}
+        return {"id": account, "team_id": "T1", "is_restricted": account in self.guests, "profile": profile}
 
     def account(self, user):
         return f"U{user.upper()}"
@@ -126,12 +138,21 @@ class SlackChat(StandIn):
     async def heard(self, room):
         return [_words(post) for post in self.posts if post["channel"] == room and "user" not in post]
 
+    async def private_room(self, *users):
+        self.rooms[room := f"G{len(self.rooms)}"] = "private"
+        self.private.add(room)
+        self.members[room] = {"UBOT", *map(self.account, users)}
+        return room
+
     async def cut(self):
         await self.push({"type": "disconnect", "reason": "refresh_requested"})
         self.socket = None
 
 
 def _page(messages, given):
+    messages = [
+        m for m in messages if float(given.get("oldest", 0)) < float(m["ts"]) < float(given.get("latest", "inf"))
+    ]
     start = int(given.get("cursor") or 0)
     cursor = str(start + PAGE) if start + PAGE < len(messages) else ""
     return {"messages": messages[start : start + PAGE], "response_metadata": {"next_cursor": cursor}}

@@ -2,8 +2,8 @@ import discord
 import pytest
 import yarl
 
-from tests.bots.chat import until
-from tests.bots.discord_chat import FORUM, GUILD, reply
+from tests.bots.chat import settled, until
+from tests.bots.discord_chat import BOT, FORUM, GUILD, JAILED, STAFF, reply
 from tests.bots.platforms import on
 from tests.client.proxy import Proxy
 from unbraid.bots.lines import Line
@@ -83,7 +83,7 @@ async def test_what_is_said_in_a_forum_goes_into_a_post(chat):
         await chat.ask("relay", "<dee> !threads", in_thread="601")
     closed, relayed = await chat.heard("601")
     assert "direct messages are closed" in closed
-    assert "#forum" in relayed
+    assert "through a bridge" in relayed
     assert await chat.heard("701") == ["first notice", "second notice"]
 
 
@@ -91,14 +91,50 @@ async def test_what_is_said_in_a_forum_goes_into_a_post(chat):
 async def test_a_hint_that_cannot_be_private_is_not_given(chat):
     async with chat.running(hints=True) as bot:
         root = await chat.say("ana", "How do I get my wifi card working after the kernel update?")
-        await chat.say("bo", "install the firmware package", reply_to=root)
+        await chat.say("bo", "try the firmware package", reply_to=root)
         for user, chat.open_dms in (("cy", True), ("relay", False)):
             await chat.say(user, f"how do I get my wifi card working after the kernel update? {user}")
             await chat.arrived(user)
-            await bot.forwarders[chat.room].idle.wait()
-            await bot.hints.queue.join()
+            await settled(bot)
     ((place, body),) = chat.posts
     assert (place, "firmware package" in body["content"]) == (chat.account("cy"), True)
+
+
+@on_discord
+async def test_without_read_message_history_a_person_is_shown_nothing_earlier(chat):
+    history = str(discord.Permissions(read_message_history=True).value)
+    chat.overwrites[chat.room].append({"id": JAILED, "type": 0, "allow": "0", "deny": history})
+    chat.roles["bo"].append(JAILED)
+    async with chat.running():
+        await chat.say("ana", "wifi died")
+        assert ["wifi" in await chat.ask(user, "!threads") for user in ("bo", "cy")] == [False, True]
+
+
+@on_discord
+async def test_the_helpers_hear_of_a_channel_only_if_every_mix_of_roles_that_sees_theirs_reads_it(chat):
+    hidden = [(GUILD, False), (BOT, True)]
+    staff, jail = [*hidden, (STAFF, True)], [(JAILED, False)]
+    cases = [
+        ([], staff, True),
+        (staff, staff, True),
+        (staff, [], False),
+        (jail, jail, True),
+        (jail, [], False),
+        (jail, staff + jail, False),
+        ([*jail, (STAFF, True)], staff, True),
+        ([(chat.account("bo"), False)], [], False),
+        (staff, [*hidden, (chat.account("bo"), True)], False),
+        (staff, [*hidden, (chat.account("cy"), True)], True),
+    ]
+    chat.roles["cy"].append(STAFF)
+    for number, case in enumerate(cases):
+        for room, overwrites in ((f"3{number}", case[0]), (f"4{number}", case[1])):
+            chat.rooms[room] = ("room", 0)
+            for target, allow in overwrites:
+                chat.overwrite(room, target, allow=allow)
+    async with chat.running(chat.adapter(rooms=[chat.room])) as bot:
+        heard = [bool(await bot.adapter.readable_by_all(f"3{n}", f"4{n}")) for n in range(len(cases))]
+    assert heard == [case[2] for case in cases]
 
 
 FILE = {"id": "1", "filename": "log.txt", "size": 1, "url": "https://a.example", "proxy_url": "https://a.example"}

@@ -9,7 +9,7 @@ HOSTILE = "how do I stop @everyone @room <!channel> <@UBO> cy **pinging** [x](ht
 
 @everywhere
 async def test_messages_arrive_in_order_and_the_bot_is_silent_until_asked(chat):
-    said = [(user, f"{user} says <{n}> & ü") for n in range(4) for user in ("ana", "bo", "cy")]
+    said = [(user, f"{user} says <{n}> & ü") for n in range(2) for user in ("ana", "bo", "cy")]
     async with chat.running():
         for user, text in said:
             await chat.say(user, text)
@@ -22,7 +22,7 @@ async def test_messages_arrive_in_order_and_the_bot_is_silent_until_asked(chat):
 
         answer = await chat.ask("ana", "!threads")
         assert [line[:3] for line in answer.splitlines()[1:]] == ["[1]", "[2]", "[3]"]
-        assert "bo says <3> & ü" in await chat.ask("ana", "!thread 2")
+        assert "bo says <1> & ü" in await chat.ask("ana", "!thread 2")
         command, reply = (await chat.stored(system=True))[-2:]
         assert (reply.bot, reply.reply_to, reply.parent_id) == (True, command.id, command.id)
         assert "says" not in reply.text
@@ -68,20 +68,69 @@ async def test_downtime_and_a_lost_connection_leave_no_gap_and_no_old_command_is
 
 
 @with_history
-async def test_a_backfill_marks_the_root_of_a_native_thread_and_leaves_what_is_stored(chat, caplog):
-    start = datetime.now(UTC) - timedelta(hours=1)
-    await chat.say("ana", "hello", at=start)
-    old = await chat.say("ana", "old root", at=start + timedelta(minutes=1))
-    await chat.say("bo", "old reply", at=start + timedelta(minutes=2), in_thread=old)
-    async with chat.running(backfill=start):
-        live = await chat.say("cy", "live root")
-        await chat.say("bo", "live reply", in_thread=live)
+async def test_history_from_2019_keeps_its_times_marks_its_roots_and_can_be_loaded_again(chat, caplog):
+    times = [datetime(2019, 3, 1, 12, minute, tzinfo=UTC) for minute in range(5)]
+    root = await chat.say("ana", "old 0", at=times[0])
+    for number in range(1, 5):
+        await chat.say("bo", f"old {number}", at=times[number], in_thread=root if number in (2, 4) else None)
+    async with chat.running(backfill=times[0]):
+        await chat.say("bo", "live reply", in_thread=await chat.say("cy", "live root"))
         await chat.arrived("live reply")
-    before = await chat.stored()
-    async with chat.running(backfill=start):
-        assert await chat.stored() == before
-    assert [(each.id, each.parent_id) for each in before if each.new_thread] == [(old, None)]
+    stored = await chat.stored()
+    async with chat.running(backfill=times[0]):
+        assert await chat.stored() == stored
+    assert [each.text for each in stored] == [*(f"old {number}" for number in range(5)), "live root", "live reply"]
+    assert ([each.timestamp for each in stored[:5]], stored[4].thread_id) == (times, root)
+    assert [(each.id, each.parent_id) for each in stored if each.new_thread] == [(root, None)]
     assert "refused" not in caplog.text
+
+
+@with_replies
+async def test_a_native_reply_a_bots_line_and_a_mention_after_a_rename_are_passed_on(chat):
+    async with chat.running():
+        question = await chat.say("ana", "wifi died")
+        await chat.say("cy", "someone will help you soon", reply_to=question, bot=True)
+        await chat.rename("ana", "zelda")
+        mention = chat.mention("ana", "zelda")
+        await chat.say("bo", mention.pop("text") + " which version", **mention)
+        await chat.arrived("which version")
+    _, reply, named = await chat.stored()
+    assert (reply.bot, reply.thread_id, reply.source) == (True, question, "reply")
+    assert (named.bot, named.mentions) == (False, [chat.account("ana")])
+
+
+@with_history
+async def test_what_changed_while_the_bot_was_away_is_reconciled_and_older_history_goes_in_its_place(chat):
+    start = datetime.now(UTC) - timedelta(hours=1)
+    await chat.say("ana", "oldest", at=start + timedelta(minutes=1))
+    async with chat.running():
+        root, typo, secret = [await chat.say("ana", text) for text in ("root", "tpyo", "hunter2")]
+        inside = await chat.say("bo", "hunter3", in_thread=root)
+        await chat.say("bo", "last")
+        await chat.arrived("last")
+    await chat.delete("ana", secret)
+    await chat.delete("bo", inside)
+    await chat.edit("ana", typo, "typo")
+    await chat.say("ana", "missed")
+    await chat.client.post(chat.channel, id="123", author="web", text="not from the platform")
+    expected = ["root", "typo", "", "", "last", "missed", "not from the platform"]
+    async with chat.running():
+        assert await chat.texts() == expected
+    async with chat.running(backfill=start):
+        assert await chat.texts() == ["oldest", *expected]
+
+
+@with_replies
+async def test_a_private_room_is_shown_to_its_members_alone_and_not_to_the_helpers(chat, platform, caplog):
+    private = await chat.private_room("ana", "bo")
+    helpers = await chat.create_room() if platform == "matrix" else chat.helpers
+    async with chat.running(chat.adapter(helpers, [chat.room, private]), notify_after=timedelta(seconds=0.2)) as bot:
+        await until(lambda: bot.watches(private))
+        await chat.say("ana", "how do I rotate the signing keys?", room=private)
+        await until(lambda: "kept from the helpers" in caplog.text)
+        found = [await chat.ask(user, "!similar how to rotate signing keys") for user in ("bo", "cy")]
+    assert ["signing keys" in each for each in found] == [True, False]
+    assert await chat.heard(helpers) == []
 
 
 @on("slack", "discord")

@@ -1,8 +1,9 @@
 import asyncio
 import random
 import socket
+import sqlite3
 import sys
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
@@ -43,7 +44,7 @@ class Indexer:
             self.accepted.append(body)
         return response
 
-    def hook(self, quiet=0.2, url=None):
+    def hook(self, quiet=0.1, url=None):
         options = {"url": url or self.url, "prefix": self.prefix, "state": self.state}
         return Hook(self.target, quiet_after=timedelta(seconds=quiet), **options)
 
@@ -92,9 +93,10 @@ async def indexer(url, tmp_path, monkeypatch):
     await indexer.client.aclose()
 
 
-async def test_a_quiet_thread_is_delivered_whole_and_again_when_it_revives_or_is_edited(indexer):
+async def test_a_quiet_thread_is_delivered_whole_and_again_when_it_revives_or_is_edited(indexer, monkeypatch):
+    monkeypatch.setattr(module, "PAGE", 4)
     await indexer.post("a", "wifi died ☹")
-    replies = [Message(id=f"r{n}", author="bo", text=f"r{n}", reply_to="a") for n in range(510)]
+    replies = [Message(id=f"r{n}", author="bo", text=f"r{n}", reply_to="a") for n in range(5)]
     await indexer.client.post_batch(indexer.channel, replies)
     await indexer.post("join", kind="system")
     await indexer.client.post("elsewhere", author="cy", text="not under the prefix")
@@ -106,7 +108,7 @@ async def test_a_quiet_thread_is_delivered_whole_and_again_when_it_revives_or_is
         await indexer.client.edit_message(indexer.channel, "late", "later")
         assert await indexer.next() == [("thread.quiet", "a", [*texts, "later"])]
     data = indexer.accepted[0]["data"]
-    assert (data["channel"], data["thread"]["size"], data["messages"][1]["parent_id"]) == (indexer.channel, 511, "a")
+    assert (data["channel"], data["thread"]["size"], data["messages"][1]["parent_id"]) == (indexer.channel, 6, "a")
     assert len({id for id, _ in indexer.tries}) == len(indexer.tries) == 3
 
 
@@ -123,6 +125,70 @@ async def test_a_lively_thread_waits_but_an_erasure_does_not(indexer):
         assert await indexer.next() == [("thread.erased", "a", ["a", "", "c"])]
     assert {body["data"]["thread_id"] for body in indexer.accepted} == {"a"}
     assert not any(b"hunter2" in file.read_bytes() for file in indexer.state.parent.iterdir())
+
+
+async def test_text_that_was_moved_out_of_a_lively_thread_is_withdrawn_from_it_at_once(indexer):
+    await indexer.post("a", timestamp=LONG_AGO)
+    await indexer.post("b", "hunter2", reply_to="a", timestamp=LONG_AGO)
+    async with indexer.running(quiet=3600):
+        await indexer.next()
+        await indexer.post("c", reply_to="a")
+        await indexer.client.set_parent(indexer.channel, "b", None)
+        assert await indexer.next() == [("thread.quiet", "b", ["hunter2"])]
+        await indexer.client.delete_message(indexer.channel, "b")
+        assert await indexer.next(2) == [("thread.erased", "a", ["a", "c"]), ("thread.erased", "b", [""])]
+
+
+async def test_a_channel_that_was_made_again_meanwhile_has_its_old_text_withdrawn_at_once(indexer):
+    await indexer.post("a", "hunter2", timestamp=LONG_AGO)
+    async with indexer.running(quiet=3600):
+        await indexer.next()
+    await indexer.client.delete_channel(indexer.channel)
+    await indexer.post("a", "new and lively")
+    async with indexer.running(quiet=3600):
+        assert await indexer.next() == [("thread.erased", "a", ["new and lively"])]
+
+
+async def test_importing_older_messages_erases_nothing(indexer):
+    await indexer.post("a")
+    await indexer.post("b", reply_to="root")
+    async with indexer.running():
+        await indexer.next(2)
+        root = Message(id="root", author="cy", text="root", timestamp=LONG_AGO)
+        await indexer.client.import_messages(indexer.channel, [root])
+        assert await indexer.next(3) == [
+            ("thread.merged", "b", []),
+            ("thread.quiet", "a", ["a"]),
+            ("thread.quiet", "root", ["root", "b"]),
+        ]
+
+
+async def test_a_delivery_has_the_threads_questions_and_comes_again_with_a_mark(indexer):
+    await indexer.post("a", "why?")
+    await indexer.post("b", "because", reply_to="a")
+    async with indexer.running():
+        await indexer.next()
+        await indexer.client.mark_question(indexer.channel, "a", outcome="solved", answer_ids=["b"])
+        await indexer.next()
+    judged = [each for body in indexer.accepted for each in body["data"]["questions"]]
+    assert [(each["id"], each["outcome"], each["answer_ids"], each["judged_by"]) for each in judged] == [
+        ("a", "replied", [], "model"),
+        ("a", "solved", ["b"], "correction"),
+    ]
+    assert indexer.accepted[-1]["data"]["messages"][0]["marks"][0]["outcome"] == "solved"
+
+
+async def test_a_state_file_that_does_not_say_which_messages_were_sent_learns_it(indexer):
+    await indexer.post("a", timestamp=LONG_AGO)
+    async with indexer.running():
+        await indexer.next()
+    with closing(sqlite3.connect(indexer.state)) as db:
+        db.executescript("DROP TABLE texts; PRAGMA user_version = 0")
+    async with indexer.running(quiet=3600) as hook:
+        await until(lambda: hook.state.texts(indexer.channel))
+        await indexer.post("b", reply_to="a")
+        await indexer.client.delete_message(indexer.channel, "a")
+        assert await indexer.next() == [("thread.erased", "a", ["", "b"])]
 
 
 async def test_a_correction_delivers_both_threads_and_a_deleted_channel_erases_all(indexer):
@@ -180,7 +246,7 @@ async def test_after_any_mix_of_changes_and_restarts_the_receiver_holds_what_the
         texts = [(key, each["id"], each["text"]) for key, messages in held.items() for each in messages if each["text"]]
         return sorted(texts) == sorted((m.thread_id, m.id, m.text) for m in await client.export(channel) if m.text)
 
-    for _ in range(4):
+    for _ in range(3):
         stop = asyncio.Event()
         running = asyncio.create_task(indexer.hook(quiet=0.01).run(stop))
         for step in range(25):

@@ -1,3 +1,4 @@
+import asyncio
 import re
 
 import pytest
@@ -122,6 +123,27 @@ async def test_someone_outside_the_channel_is_told_nothing_of_it(chat, caplog):
         await chat.say("bo", "!threads")
         await until(lambda: "the asker is not in the channel" in caplog.text)
     assert await chat.told("bo") == []
+
+
+@on_irc
+async def test_a_person_is_shown_only_what_was_said_since_they_joined_unless_the_log_is_public(chat):
+    async with chat.running() as bot:
+        await chat.say("ana", "before")
+        await asyncio.sleep(0.002)
+        await chat.people["bo"].send(f"PART {chat.room}\r\nJOIN {chat.room}")
+        await chat.say("cy", "after")
+        answers = [await chat.ask(user, "!threads") for user in ("bo", "cy")]
+        bot.adapter.logged = [chat.room]
+        answers.append(await chat.ask("bo", "!threads"))
+    assert [("before" in each, "after" in each) for each in answers] == [(False, True), (True, True), (True, True)]
+
+
+def test_a_channels_privacy_follows_its_modes():
+    reader = IrcReader()
+    list(reader.read(IrcLine("324", "server", ["bot", "#A", "+nti"], {})))
+    for modes, private in (("+k-i", {"k"}), ("+o", {"k"}), ("-k+m", set()), ("+s", {"s"})):
+        list(reader.read(IrcLine("MODE", "op!u@h", ["#a", modes, "x"], {})))
+        assert reader.private_modes == {"#a": private}
 
 
 @on("ngircd")

@@ -55,17 +55,6 @@ async def test_notices_mention_nobody_and_none_is_lost_to_the_rate_limit(chat, c
 
 
 @on_matrix
-async def test_one_direct_room_serves_across_restarts_where_rooms_are_encrypted_by_default(chat):
-    for commands in (2, 1):
-        async with chat.running():
-            for _ in range(commands):
-                await chat.ask("ana", "!threads")
-    (room,) = await chat.private_rooms("ana")
-    assert "m.room.encryption" in [event["type"] for event in await chat.events(room)]
-    assert len(await chat.told("ana")) == 3
-
-
-@on_matrix
 async def test_a_bad_token_a_closed_room_and_an_encrypted_room_are_each_named(chat):
     closed = await chat.create_room(preset="private_chat")
     encryption = {"type": "m.room.encryption", "content": {"algorithm": "m.megolm.v1.aes-sha2"}}
@@ -80,30 +69,58 @@ async def test_a_bad_token_a_closed_room_and_an_encrypted_room_are_each_named(ch
 
 
 @on_matrix
-@pytest.mark.parametrize("joins", [False, True], ids=["declines", "leaves"])
-async def test_someone_who_has_left_the_direct_room_is_answered_in_a_new_one(chat, joins):
+async def test_one_direct_room_serves_across_restarts_until_the_asker_leaves_it_or_invites_another(chat):
+    rooms = []
+
+    async def answered_in_a_new_room():
+        await chat.ask("ana", "!threads")
+        (room,) = set(await chat.private_rooms("ana")) - set(rooms)
+        rooms.append(room)
+        return f"/rooms/{quote(room)}"
+
+    async with chat.running():
+        first = await answered_in_a_new_room()
     async with chat.running():
         await chat.ask("ana", "!threads")
-        (first,) = await chat.private_rooms("ana")
+        assert "m.room.encryption" in [event["type"] for event in await chat.events(rooms[0])]
+        assert len(await chat.heard(rooms[0])) == 2
         chat.proxy.cut(stay_down=True)  # the bot never sees both of them in the room
-        for step in ["join", "leave"] if joins else ["leave"]:
-            await chat.act("ana", "POST", f"/rooms/{quote(first)}/{step}", {})
+        for step in ("join", "leave"):
+            await chat.act("ana", "POST", f"{first}/{step}", {})
         chat.proxy.mend()
-        await chat.ask("ana", "!threads")
-    (second,) = set(await chat.private_rooms("ana")) - {first}
-    assert len(await chat.heard(second)) == 1
+        second = await answered_in_a_new_room()
+        await chat.act("ana", "POST", f"{second}/join", {})
+        await chat.act("ana", "POST", f"{second}/invite", {"user_id": "@p_other:localhost"})
+        await answered_in_a_new_room()
+    assert [len(await chat.heard(room)) for room in rooms[1:]] == [1, 1]
 
 
 @on_matrix
-async def test_a_direct_room_to_which_a_third_person_is_invited_gets_no_more_answers(chat):
+async def test_an_upgraded_room_is_followed(chat):
+    async with chat.running() as bot:
+        upgrade = await chat.act("ana", "POST", f"/rooms/{quote(chat.room)}/upgrade", {"new_version": "11"})
+        chat.room = upgrade["replacement_room"]
+        await until(lambda: bot.watches(chat.room))
+        await chat.say("ana", "we have moved")
+        assert (await chat.arrived("we have moved")).author == "ana"
+
+
+@on_matrix
+async def test_a_person_is_shown_history_by_the_visibility_that_it_was_written_under(chat):
+    async def shown(user):
+        answer = await chat.ask(user, "!threads")
+        return [word for word in ("closed", "later", "open") if word in answer]
+
+    await chat.set_state("history_visibility", history_visibility="joined")
     async with chat.running():
-        await chat.say("bo", "hello")
-        await chat.ask("ana", "!threads")
-        (first,) = await chat.private_rooms("ana")
-        await chat.act("ana", "POST", f"/join/{quote(first)}", {})
-        await chat.act("ana", "POST", f"/rooms/{quote(first)}/invite", {"user_id": chat.account("bo")})
-        await chat.ask("ana", "!threads")
-    assert len(await chat.heard(first)) == len(await chat.told("ana")) == 1
+        await chat.say("ana", "closed")
+        await chat.say("bo", "later")
+        await chat.rename("bo", "bob")
+        await chat.set_state("history_visibility", history_visibility="shared")
+        await chat.say("dee", "open")
+        await chat.set_state("history_visibility", history_visibility="world_readable")
+        assert await shown("bo") == ["later", "open"]
+        assert await shown("cy") == ["open"]
 
 
 def test_a_poll_is_read_as_its_question_and_answers():

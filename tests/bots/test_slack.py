@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
-from tests.bots.chat import until
+from tests.bots.chat import settled, until
 from tests.bots.platforms import on
 from tests.serving import environment
+from unbraid.bots.adapter import CommandRequest
+from unbraid.bots.events import ChatCommand
 from unbraid.bots.platforms.slack import SCOPES, read
 from unbraid.schema import UnbraidError
 
@@ -107,14 +109,11 @@ async def test_the_command_backfills_goes_live_and_stops_cleanly_without_logging
 
 
 @on_slack
-async def test_a_refreshed_socket_costs_one_request_a_channel_and_holds_up_no_message(chat, monkeypatch):
-    monkeypatch.setattr("unbraid.bots.forwarder.RECHECK_SECONDS", 0.05)
-    for hours in range(1, 10):
-        await chat.say("cy", "older talk", at=chat.now() - timedelta(hours=hours))
-    async with chat.running(chat.adapter(rooms=["#help"])):
+async def test_a_refreshed_socket_holds_up_no_message_and_what_it_lost_goes_in_its_place(chat, monkeypatch):
+    monkeypatch.setattr("unbraid.bots.forwarder.BRIEF_HOLD_SECONDS", 0.05)
+    async with chat.running(chat.adapter(rooms=["#help"])) as bot:
         root = await chat.say("ana", "one")
         await chat.arrived("one")
-        chat.calls.clear()
         chat.history_open.clear()
         await chat.cut()
         await chat.say("ana", "lost between the sockets", in_thread=root)
@@ -122,23 +121,45 @@ async def test_a_refreshed_socket_costs_one_request_a_channel_and_holds_up_no_me
         await chat.say("ana", "live")
         await chat.arrived("live")
         chat.history_open.set()
-        assert (await chat.arrived("between the sockets")).thread_id == root
-    (oldest,) = [float(given["oldest"]) for method, given in chat.calls if method == "conversations.history"]
-    assert chat.now().timestamp() - oldest < timedelta(days=2).total_seconds()
-    assert len(await chat.texts()) == 3
+        await settled(bot)
+    assert await chat.texts() == ["one", "lost between the sockets", "live"]
 
 
 @on_slack
-async def test_after_a_long_break_replies_to_old_threads_are_found(chat):
-    root = await chat.say("ana", "old", at=chat.now() - timedelta(days=10))
+@pytest.mark.parametrize("seconds", [0, 3600], ids=["brief", "long"])
+async def test_after_a_break_replies_are_found_however_old_their_threads(chat, seconds):
+    roots = [await chat.say("ana", "old", at=chat.now() - timedelta(days=days)) for days in (900, 400, 60, 30, 10)]
     async with chat.running() as bot:
-        bot.adapter.heard -= 3600
+        bot.adapter.heard -= seconds
         await chat.cut()
-        await chat.say("bo", "missed", in_thread=root)
+        await chat.say("bo", "to the oldest", in_thread=roots[0])
+        await chat.say("bo", "to the newest", in_thread=roots[-1])
         await chat.connected()
         await chat.say("bo", "live")
         await chat.arrived("live")
-    assert await chat.texts() == ["missed", "live"]
+        await settled(bot)
+    assert await chat.texts() == ["to the oldest", "to the newest", "live"]
+
+
+@on_slack
+async def test_replies_that_slack_will_not_list_are_not_taken_for_deleted(chat):
+    async with chat.running():
+        await chat.say("bo", "reply", in_thread=await chat.say("ana", "root"))
+        await chat.arrived("reply")
+    refusal = {"ok": False, "error": "not_allowed_token_type"}
+    chat.faults["conversations.replies"] = [web.json_response(refusal) for _ in range(5)]
+    async with chat.running():
+        assert await chat.texts() == ["root", "reply"]
+
+
+@on_slack
+async def test_a_guest_is_shown_only_the_channels_that_they_are_in(chat):
+    chat.members["C1"] -= {"UBO", "UCY"}
+    async with chat.running() as bot:
+        for chat.guests, shown in ((set(), {"C1", "C2"}), ({"UCY"}, {"C2"})):
+            request = CommandRequest("C2", "UCY", ChatCommand("similar"), None)
+            assert (await bot.adapter.readable(request, ["C1", "C2"])).keys() == shown
+            assert bool(await bot.adapter.readable_by_all("C1", "C2")) == ("C1" in shown)
 
 
 SHARE = {"is_share": True, "from_url": "https://team.example/p1", "author_name": "cy", "text": "a &lt; b\n<@UBO>"}
