@@ -52,8 +52,3 @@ def many(messages: Iterable[Message]) -> bytes:
 
 def changes(**fields: object) -> bytes:
     return json.dumps({name: value for name, value in fields.items() if value is not None}).encode()
-
-
-def parent(parent_id: str | int | None, source: str) -> bytes:
-    """The default is left out, since an older service refuses a field that it does not know."""
-    return json.dumps({"parent_id": parent_id} | ({} if source == "correction" else {"source": source})).encode()

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 T = TypeVar("T")
 Body = TypeVar("Body", bound=BaseModel)
+_PAGE = 500
 
 
 def path(*segments: str | int) -> str:
@@ -125,9 +126,15 @@ class route(Generic[P, T]):
 
 
 class listing(Generic[P, T]):
-    """Makes a method that describes `Pages` iterate over their items."""
+    """The twin of a paged route that iterates over the items of every page. Its `limit` is the size of a page."""
 
-    def __init__(self, describe: Callable[Concatenate[Any, P], Pages[T]]) -> None:
+    def __init__(self, paged: route[P, Body], items: Callable[[Body], Sequence[T]]) -> None:
+        @wraps(paged.describe)
+        def describe(*args: Any, **kwargs: Any) -> Pages[T]:
+            call = paged.describe(*args, **kwargs)
+            return Pages(replace(call, query={**call.query, "limit": call.query["limit"] or _PAGE}), items)
+
+        describe.__doc__ = f"Every item of `{paged.describe.__name__}`, fetched page by page."
         self.describe = describe
 
     @overload

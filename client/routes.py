@@ -10,7 +10,6 @@ from typing import Literal, TypedDict, Unpack
 from pydantic import TypeAdapter
 
 from ..schema import (
-    Channel,
     ChannelOrigin,
     ChannelPage,
     Context,
@@ -40,7 +39,7 @@ from ..schema import (
 from . import bodies
 from .address import Address
 from .bodies import Fields
-from .calls import ApiRequest, Pages, T, listing, path, read_as, route
+from .calls import ApiRequest, T, listing, path, read_as, route
 
 Order = Literal["asc", "desc"]
 Span = timedelta | str | float
@@ -80,23 +79,6 @@ def _lines(content: bytes) -> list[StoredMessage]:
     return [_STORED(line) for line in content.splitlines()]
 
 
-def _channels(**query: object) -> ApiRequest[ChannelPage]:
-    return ApiRequest("GET", "/channels", read_as(ChannelPage), query)
-
-
-def _messages(channel: str, **query: object) -> ApiRequest[MessagePage]:
-    return ApiRequest("GET", path("channels", channel, "messages"), read_as(MessagePage), query)
-
-
-def _threads(channel: str, unanswered: bool, **query: object) -> ApiRequest[ThreadPage]:
-    query["unanswered"] = unanswered or None
-    return ApiRequest("GET", path("channels", channel, "threads"), read_as(ThreadPage), query)
-
-
-def _thread(channel: str, id: str | int, **query: object) -> ApiRequest[ThreadDetail]:
-    return ApiRequest("GET", path("channels", channel, "threads", id), read_as(ThreadDetail), query)
-
-
 def _scoped(
     channel: str | None, name: str, read: Callable[[bytes], T], scope: Scope, query: Mapping[str, object]
 ) -> ApiRequest[T]:
@@ -123,11 +105,6 @@ def _within(channel: str | None, name: str, read: Callable[[bytes], T], /, **que
         return ApiRequest("GET", path(name), read, query, slow=True)
     del query["prefix"]
     return ApiRequest("GET", path("channels", channel, name), read, query, slow=True)
-
-
-def _questions(channel: str | None, outcome: str | Iterable[str], **query: object) -> ApiRequest[QuestionPage]:
-    query["outcome"] = (outcome if isinstance(outcome, str) else ",".join(outcome)) or None
-    return _within(channel, "questions", read_as(QuestionPage), **query)
 
 
 def _question(content: bytes) -> Question | None:
@@ -225,12 +202,9 @@ class Routes:
         self, *, prefix: str | None = None, after: str | None = None, limit: int | None = None
     ) -> ApiRequest[ChannelPage]:
         """One page of channels."""
-        return _channels(prefix=prefix, after=after, limit=limit)
+        return ApiRequest("GET", "/channels", read_as(ChannelPage), {"prefix": prefix, "after": after, "limit": limit})
 
-    @listing
-    def iter_channels(self, *, prefix: str | None = None) -> Pages[Channel]:
-        """Every channel."""
-        return Pages(_channels(prefix=prefix), lambda page: page.channels)
+    iter_channels = listing(channels, lambda page: page.channels)
 
     @route
     def messages(
@@ -244,21 +218,10 @@ class Routes:
         order: Order = "asc",
     ) -> ApiRequest[MessagePage]:
         """One page of a channel's messages."""
-        return _messages(channel, since=since, until=until, after=after, limit=limit, order=order)
+        query = {"since": since, "until": until, "after": after, "limit": limit, "order": order}
+        return ApiRequest("GET", path("channels", channel, "messages"), read_as(MessagePage), query)
 
-    @listing
-    def iter_messages(
-        self,
-        channel: str,
-        *,
-        since: When | None = None,
-        until: When | None = None,
-        after: str | None = None,
-        order: Order = "asc",
-    ) -> Pages[StoredMessage]:
-        """Every message of a channel, or of a period."""
-        call = _messages(channel, since=since, until=until, after=after, order=order, limit=500)
-        return Pages(call, lambda page: page.messages)
+    iter_messages = listing(messages, lambda page: page.messages)
 
     @route
     def search(
@@ -276,13 +239,7 @@ class Routes:
         query = {"q": q or None, "author": author, "or_author": or_author or None, "after": after, "limit": limit}
         return _scoped(channel, "search", read_as(MessagePage), scope, query)
 
-    @listing
-    def iter_search(
-        self, channel: str | None = None, q: str = "", *, author: str | None = None, **scope: Unpack[Scope]
-    ) -> Pages[StoredMessage]:
-        """Every such message."""
-        call = _scoped(channel, "search", read_as(MessagePage), scope, {"q": q or None, "author": author})
-        return Pages(call, lambda page: page.messages)
+    iter_search = listing(search, lambda page: page.messages)
 
     @route
     def questions(
@@ -301,24 +258,11 @@ class Routes:
 
         With no channel, they come from every one whose name starts with `prefix`.
         """
-        return _questions(
-            channel, outcome, prefix=prefix, open=open, since=since, until=until, after=after, limit=limit
-        )
+        outcomes = (outcome if isinstance(outcome, str) else ",".join(outcome)) or None
+        query = {"prefix": prefix, "open": open, "outcome": outcomes, "since": since, "until": until}
+        return _within(channel, "questions", read_as(QuestionPage), **query, after=after, limit=limit)
 
-    @listing
-    def iter_questions(
-        self,
-        channel: str | None = None,
-        *,
-        prefix: str | None = None,
-        open: bool = True,
-        outcome: Outcome | Iterable[Outcome] = (),
-        since: When | None = None,
-        until: When | None = None,
-    ) -> Pages[Question]:
-        """Every such question, newest first."""
-        call = _questions(channel, outcome, prefix=prefix, open=open, since=since, until=until, limit=500)
-        return Pages(call, lambda page: page.messages)
+    iter_questions = listing(questions, lambda page: page.messages)
 
     @route
     def mark_question(
@@ -459,34 +403,20 @@ class Routes:
     ) -> ApiRequest[ThreadPage]:
         """One page of a channel's threads, latest activity first."""
         filters = {"participant": participant, "since": since, "until": until, "quiet_for": quiet_for}
-        return _threads(channel, unanswered, **filters, after=after, limit=limit)
+        query = {"unanswered": unanswered or None, **filters, "after": after, "limit": limit}
+        return ApiRequest("GET", path("channels", channel, "threads"), read_as(ThreadPage), query)
 
-    @listing
-    def iter_threads(
-        self,
-        channel: str,
-        *,
-        unanswered: bool = False,
-        participant: str | None = None,
-        since: When | None = None,
-        until: When | None = None,
-        quiet_for: Span | None = None,
-    ) -> Pages[Thread]:
-        """Every thread that passes the filters, latest activity first."""
-        call = _threads(channel, unanswered, participant=participant, since=since, until=until, quiet_for=quiet_for)
-        return Pages(call, lambda page: page.threads)
+    iter_threads = listing(threads, lambda page: page.threads)
 
     @route
     def thread(
         self, channel: str, id: str | int, *, after: str | None = None, limit: int | None = None, order: Order = "asc"
     ) -> ApiRequest[ThreadDetail]:
         """A thread, with one page of its messages."""
-        return _thread(channel, id, after=after, limit=limit, order=order)
+        query = {"after": after, "limit": limit, "order": order}
+        return ApiRequest("GET", path("channels", channel, "threads", id), read_as(ThreadDetail), query)
 
-    @listing
-    def iter_thread(self, channel: str, id: str | int) -> Pages[StoredMessage]:
-        """Every message of a thread."""
-        return Pages(_thread(channel, id, limit=500), lambda page: page.messages)
+    iter_thread = listing(thread, lambda page: page.messages)
 
     @route
     def set_parent(
@@ -498,9 +428,8 @@ class Routes:
         source: Literal["correction", "review"] = "correction",
     ) -> ApiRequest[StoredMessage]:
         """Moves a message with its replies; `None` starts a thread. A `review` yields to people and native links."""
-        return ApiRequest(
-            "PUT", _message_path(channel, id, "parent"), _STORED, content=bodies.parent(parent_id, source)
-        )
+        content = json.dumps({"parent_id": parent_id, "source": source}).encode()
+        return ApiRequest("PUT", _message_path(channel, id, "parent"), _STORED, content=content)
 
     @route
     def edit_message(self, channel: str, id: str | int, text: str) -> ApiRequest[StoredMessage]:

@@ -1,5 +1,6 @@
 """Takes the people out of a finished result: a digest, a page of questions, or anything else made of messages."""
 
+import asyncio
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
@@ -21,7 +22,7 @@ async def anonymizer_for(sources: Sequence[QuestionSource]) -> Anonymizer:
     anonymizer = Anonymizer()
     for source in sources:
         async for messages in source.scan(Period()):
-            anonymizer.learn(messages)
+            await asyncio.to_thread(anonymizer.learn, messages)  # long texts would hold up the service's other requests
     return anonymizer
 
 

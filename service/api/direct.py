@@ -1,6 +1,6 @@
 """Calls a route's function without FastAPI's router, where the router would have nothing to do for it.
 
-Routing and solving dependencies cost a third of a single post's time in this process. Which routes qualify is read from
+Routing and solving dependencies would add a tenth to all that a single post costs. Which routes qualify is read from
 the application itself, so a route that gains a dependency or a parameter, at any level, goes through the router again.
 """
 

@@ -37,7 +37,8 @@ class PageReader:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def channels(self, prefix: str, after: str | None, limit: int) -> bytes:
+    async def channels(self, *, prefix: str = "", after: str | None = None, limit: int = 100) -> bytes:
+        """A `ChannelPage`, by name."""
         start, stop = layout.starting_with(prefix.encode())
         if after is not None and (last := _name_in(after)) >= prefix.encode():
             start = b"(" + last
@@ -111,12 +112,14 @@ class PageReader:
     async def messages(
         self,
         channel: str,
-        after: str | None,
-        limit: int,
-        descending: bool,
-        since: datetime | None,
-        until: datetime | None,
+        *,
+        after: str | None = None,
+        limit: int = 100,
+        descending: bool = False,
+        since: datetime | None = None,
+        until: datetime | None = None,
     ) -> bytes:
+        """A `MessagePage`. A period includes both of its ends."""
         start: int | None = _seq_in(after, descending)
         if since is None and until is None:
             return _page(channel, *await self.rows(channel, start or 0, limit, descending))

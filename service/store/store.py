@@ -37,6 +37,7 @@ class Store:
         self._news = CommitListener(self.database)
         self._posting = Posting(self.database, self._news)
         self._pages = PageReader(self.database)
+        self.channels, self.messages = self._pages.channels, self._pages.messages
         self._changes = ChangeQueue(self.database, self._news)
         self.compactor = Compactor(self.database)
         self._feeds = Feeds(self.database, self._news)
@@ -80,23 +81,6 @@ class Store:
     async def message(self, channel: str, message_id: str, *, wait: float = 0) -> Stored:
         row = await self._posting.find(channel, message_id, wait)
         return Stored(message_id, row.json(channel), row.assignment is None)
-
-    async def channels(self, *, prefix: str = "", after: str | None = None, limit: int = 100) -> bytes:
-        """A `ChannelPage`, by name."""
-        return await self._pages.channels(prefix, after, limit)
-
-    async def messages(
-        self,
-        channel: str,
-        *,
-        after: str | None = None,
-        limit: int = 100,
-        descending: bool = False,
-        since: datetime | None = None,
-        until: datetime | None = None,
-    ) -> bytes:
-        """A `MessagePage`. A period includes both of its ends."""
-        return await self._pages.messages(channel, after, limit, descending, since, until)
 
     async def threads(
         self,

@@ -8,7 +8,7 @@ import httpx
 import pytest
 from pydantic import ValidationError
 
-from unbraid.client import ServiceError, bodies
+from unbraid.client import ServiceError
 from unbraid.client.bodies import Fields
 from unbraid.client.calls import ApiRequest
 from unbraid.schema import ChannelOrigin, Message, UnbraidError
@@ -85,11 +85,6 @@ def test_every_route_and_parameter_of_the_spec_has_a_method_that_works(client, u
         assert made, f"no method for {method} {path}"
         offered = {each["name"] for each in about.get("parameters", []) if each["in"] == "query"}
         assert {name for call in made for name in call.query} == offered, f"{method} {path}"
-
-
-def test_a_request_that_uses_nothing_new_is_one_that_an_older_service_takes():
-    assert bodies.one(Message(id="1", author="ana", text="hi")) == b'{"author":"ana","text":"hi","id":"1"}'
-    assert bodies.parent("1", "correction") == b'{"parent_id": "1"}'
 
 
 def test_post_takes_every_field_of_a_message_as_a_keyword():

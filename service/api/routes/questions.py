@@ -1,5 +1,6 @@
 """Questions, the marks on them, and the digest."""
 
+import asyncio
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
@@ -74,7 +75,7 @@ class _Report:
         digest = await make_digest(sources, period=self._period, limit=self._limit)
         if self._anonymize:
             anonymizer = await anonymizer_for(sources)
-            name, digest = anonymizer.channel(name), anonymous(digest, anonymizer)
+            name, digest = anonymizer.channel(name), await asyncio.to_thread(anonymous, digest, anonymizer)
         if self._format == "json":
             return Json(digest.model_dump_json())
         return Response(render({name: digest}, self._format), media_type=MEDIA_TYPES[self._format])
