@@ -206,8 +206,11 @@ class LiveReview:
     def _due(self) -> list[Visit]:
         now, visits = time.monotonic(), []
         for name, debt in self._debts.items():
-            if debt.place and now >= debt.retry_at and name not in self._channels:
-                debt.place, self._channels[name] = None, _Channel(unseen=inf)
+            if debt.place and now >= debt.retry_at:
+                channel = self._channels.setdefault(name, _Channel())
+                # A long backlog gets its turn first, or the same window would be tried for ever.
+                if not channel.visit and channel.unseen < inf:
+                    debt.place, channel.unseen = None, inf
         free = self._reviewer.parallel - sum(bool(channel.visit) for channel in self._channels.values())
         for name, channel in self._channels.items() if self._spent_on != today() else ():
             quiet = now >= min(channel.heard_at + self._quiet_after, channel.since + _SILENCES * self._quiet_after)
@@ -239,7 +242,11 @@ class LiveReview:
                 debt.failures += 1
             else:
                 self._metrics.failures.inc()
-            debt.place = visit.past_error
+            debt.place, channel.retry_at = (
+                visit.past_error,
+                now + backoff(channel.failures, _FIRST_RETRY, _LONGEST_RETRY),
+            )
+            channel.failures += 1
         else:
             channel.retry_at = now + self._after_failure(name, visit.error, channel.failures)
             channel.failures, visit.more = channel.failures + 1, True

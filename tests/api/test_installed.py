@@ -48,10 +48,10 @@ def test_a_wheel_of_what_the_image_copies_serves_the_page_and_assigns_a_message(
 
 @pytest.mark.skipif(not shutil.which("docker-compose"), reason="needs docker-compose, which conda-forge has")
 def test_the_compose_file_publishes_only_the_api_and_runs_nothing_as_root():
-    config = run("docker-compose", "--profile", "gpu", "config", "--format", "json", cwd=ROOT, env=environment())
+    config = run("docker-compose", "--profile", "*", "config", "--format", "json", cwd=ROOT, env=environment())
     services = json.loads(config)["services"]
     assert [name for name, service in services.items() if "ports" in service] == ["api"]
     assert {service["user"] for service in services.values()} == {"redis", "10001"}
     assert services["redis"]["volumes"][0]["type"] == "volume"
-    assert services["gpu-worker"]["profiles"] == ["gpu"]
+    assert (services["gpu-worker"]["profiles"], services["reviewer"]["profiles"]) == (["gpu"], ["llm"])
     assert {service["build"]["args"]["EXTRAS"] for service in services.values() if "build" in service} == {"[accurate]"}

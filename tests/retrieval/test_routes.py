@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.api.calling import connect_http, post_all, refusal
+from tests.review.endpoint import Endpoint, says
 from tests.serving import serve_toy
 from tests.store.doubles import ToyJudge
 from unbraid.cli.main import main
@@ -159,3 +160,18 @@ def test_ask_and_faq_from_files(run, tmp_path):
     run("faq", file, "--anonymize", "-o", tmp_path / "faq.html")
     page = (tmp_path / "faq.html").read_text()
     assert "Asked 3 times" in page and "Anabel" not in page
+
+
+def test_a_language_model_picks_among_the_nearest(run, url, monkeypatch, tmp_path):
+    def about_printers(prompt):
+        numbers = re.findall(r"(?im)^(\d+): .*printer", prompt) if "VPN" not in prompt.partition("\n")[0] else []
+        return " ".join([*numbers[:1], "99"])
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    with Endpoint() as endpoint:
+        endpoint.usually = says(about_printers)
+        flags = ("--url", url, "--api-key", "team", "--format", "json", "--llm-url", endpoint.url, "--llm-model", "m")
+        threads = json.loads(run("ask", "banana bread", *flags))["threads"]
+        assert ([each["close"] for each in threads], "printer" in threads[0]["title"]) == ([True, False, False], True)
+        assert len(endpoint.prompts[0].splitlines()) > 4
+        assert [(each["title"], each["count"]) for each in json.loads(run("faq", *flags))["entries"]] == [(PRINTER, 2)]

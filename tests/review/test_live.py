@@ -7,10 +7,12 @@ from uuid import uuid4
 
 import pytest
 
+from tests import redis_servers
 from tests.review.chat import TopicNetwork, links, untangled
 from tests.review.endpoint import by_topic, fails, hangs, says, texts
-from tests.serving import UNBRAID, environment, eventually, serve_toy
+from tests.serving import UNBRAID, environment, eventually, serve_process, serve_toy, toy_worker
 from unbraid.client import Client, ServiceError
+from unbraid.formats import read
 from unbraid.review import live as review_live
 from unbraid.review.live import LiveReview
 from unbraid.review.reviewer import BudgetError, HindsightReviewer
@@ -230,3 +232,20 @@ def test_the_command_resumes_after_a_kill(url, client, channel, endpoint):
     finished = subprocess.run([*command, "--once"], **options, check=True)
     assert finished.stderr.startswith(f"Sending chat text to {endpoint.url}")
     assert (links(client.export(channel)), len(endpoint.requests)) == (untangled(30), 3)
+
+
+def test_serve_starts_a_reviewer_whose_work_is_in_its_metrics_and_its_export(endpoint, tmp_path):
+    flags = ["--review", "llm", "--llm-url", endpoint.url, "--llm-model", "tiny", "--quiet-after", "1s"]
+    with (
+        redis_servers.single(tmp_path) as redis,
+        toy_worker(redis.url),
+        serve_process("--workers", 0, "--redis-url", redis.url, "--api-key", "all", *flags) as server,
+        Client(server.url, api_key="all") as client,
+    ):
+        post(client, "help", range(5), {1: {"text": "wifi help please"}, 4: {"text": "wifi use a cable"}})
+        eventually(lambda: "unbraid_review_messages_total 5" in client.metrics())
+        assert ("unbraid_review_tokens_total 1800" in client.metrics(), "1 API key\n" in server.banner) == (True, True)
+        (tmp_path / "export.jsonl").write_text("\n".join(each.model_dump_json() for each in client.export("help")))
+    records = list(read(tmp_path / "export.jsonl"))
+    assert [record.message.reply_to for record in records if record.reviewed] == [None, None, None, "0", "1"]
+    assert [record.message.marks[0].answer_ids for record in records] == [None, ["4"], None, None, None]
