@@ -53,7 +53,7 @@ class PageReader:
         """Of all the channels with this prefix."""
         found, after = [], None
         while True:
-            page = orjson.loads(await self.channels(prefix, after, _SCAN))
+            page = orjson.loads(await self.channels(prefix=prefix, after=after, limit=_SCAN))
             found += [channel["name"] for channel in page["channels"]]
             if (after := page["next"]) is None:
                 return found
