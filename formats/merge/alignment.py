@@ -78,6 +78,12 @@ class Alignment:
         for news, olds, _ in gaps:
             self._pair(news, olds, self._whole)
             self._pair(news, (old for old in olds if self._old[old].author not in self._people), self._words)
+            if anchors:  # a log may give its joins no time, and then those that it begins with have none
+                self._pair(
+                    (new for new in news if not (self._new[new].spoken or self._new[new].deleted)),
+                    olds,
+                    lambda each, _: each.text,
+                )
         everywhere = (self._news, self._olds) if self.shift is not None else ((), ())
         self._pair(*everywhere, self._whole)  # two exports may order the messages of one minute differently
         for gap in gaps:

@@ -178,7 +178,7 @@ class QuestionReader:
     @asynccontextmanager
     async def consistent(self) -> AsyncIterator[None]:
         """Refuses what was read within it, if an import has put a channel in order since that was waited for."""
-        _generations.set(seen := {})
+        _generations.set(seen := dict[str, bytes]())
         try:
             yield
         except NotFoundError:

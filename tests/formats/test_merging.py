@@ -104,6 +104,12 @@ def test_files_that_only_follow_each_other_stay_apart_with_a_word_on_how_to_join
     assert said(merged(*files, channel="march")) == [texts(CHAT)]
 
 
+def test_a_log_that_begins_with_a_line_without_a_time_doubles_nothing(merged):
+    join = "=== Di has joined #help\n"
+    [found] = said(merged(irc(CHAT[:10]) + join + irc(CHAT[10:20]), join + irc(CHAT[10:])))
+    assert found == [*texts(CHAT[:10]), "Di has joined #help", *texts(CHAT[10:])]
+
+
 def test_a_cut_within_a_minute_is_no_edit(merged):
     busy = talk(range(8), ("Ana",), step=20)
     assert said(merged(whatsapp(busy[:4]), whatsapp(busy[4:]), channel="family")) == [texts(busy)]
