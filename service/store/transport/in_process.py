@@ -73,7 +73,7 @@ class InProcessRedis:
         return self._call(name, *arguments)
 
     def _call(self, *command: Any) -> Any:
-        self._connection.send_packed_command([hiredis.pack_command(command)])
+        self._connection.send_packed_command([hiredis.pack_command(command)])  # type: ignore[no-untyped-call]
         return self._connection.read_response()
 
     def _evaluate(self, digest: str, *arguments: Any) -> Any:

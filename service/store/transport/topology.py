@@ -54,9 +54,10 @@ class Topology:
         await self._refresh()
         if self._sentinel:
             ask = ("SENTINEL", "GET-MASTER-ADDR-BY-NAME", self._address.service)
-            answers = await _answers(each.execute_command(*ask) for each in self._sentinel.sentinels)
+            sentinels: list[Any] = self._sentinel.sentinels
+            answers = await _answers(each.execute_command(*ask) for each in sentinels)
             agreed = all(each and (each[0].decode(), int(each[1])) == node.endpoint for each in answers)
-            return agreed and 2 * len(answers) >= len(self._sentinel.sentinels)
+            return agreed and 2 * len(answers) >= len(sentinels)
         if self._cluster:
             voters = [
                 self._node((each.host, int(each.port))) for each in self._cluster.get_nodes_by_server_type(PRIMARY)
