@@ -28,7 +28,7 @@ class Bot:
         self.client = AsyncClient(settings.url, retries=1)
         self.forwarders: dict[str, RoomForwarder] = {}
         self.rooms = Rooms(self.client, adapter)
-        self.commands, self.hints = CommandQueue(self.rooms), Hints(self.rooms)
+        self.commands, self.hints = CommandQueue(self.rooms), Hints(self.rooms, settings.pick)
         self.reminders = Reminders(self.rooms, self.forwarders, settings.notify_after)
         self.tasks, self.turn = asyncio.TaskGroup(), asyncio.Lock()
 

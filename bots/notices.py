@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from cachetools import LRUCache
 
 from ..client.process import describe, is_absent
-from ..schema import HINT_SCORE, Question
+from ..schema import HINT_SCORE, NEAREST, Question
 from ..schema.text import count
 from .adapter import CommandRequest
 from .answers import LISTED
@@ -17,6 +17,7 @@ from .events import ChatCommand, MessagePosted, relay_of
 from .forwarder import RoomForwarder
 from .lines import Line
 from .quoting import answer_lines, asked
+from .settings import Pick
 from .view import Rooms, View
 
 log = logging.getLogger(__name__)
@@ -72,8 +73,8 @@ class Reminders:
 class Hints:
     """Tells someone who has just asked a question, privately, where it was answered before."""
 
-    def __init__(self, rooms: Rooms) -> None:
-        self.rooms = rooms
+    def __init__(self, rooms: Rooms, pick: Pick | None) -> None:
+        self.rooms, self.pick = rooms, pick
         self.queue: asyncio.Queue[CommandRequest] = asyncio.Queue(MOST_WAITING)
         self.told: LRUCache[tuple[str, str, str], None] = LRUCache(100_000)
 
@@ -109,6 +110,7 @@ class Hints:
 
     async def _earlier(self, question: Question, view: View) -> list[Question]:
         """The answered questions that are close enough to be offered unasked."""
-        query = {"limit": MOST_HINTED, "min_score": HINT_SCORE, "answered": True}
+        query = {"limit": NEAREST, "min_score": 0 if self.pick else HINT_SCORE, "answered": True}
         found = await self.rooms.similar(view, question.full_text, question, **query)
-        return [earlier for earlier, _ in found if earlier.answer][:MOST_HINTED]
+        nearest = [earlier for earlier, _ in found if earlier.answer][:NEAREST]
+        return (await asyncio.to_thread(self.pick, question.full_text, nearest) if self.pick else nearest)[:MOST_HINTED]

@@ -1,10 +1,14 @@
 """What every bot can be told."""
 
 import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from ..schema import TimeError, UnbraidError, parse_time
+from ..schema import Question, TimeError, UnbraidError, parse_time
+
+Pick = Callable[[str, Sequence[Question]], list[Question]]
+"""Has a language model choose the earlier questions with the need of a text. It blocks."""
 
 BRIDGE_PATTERN = r"(?:\[(?P<network>[^\]]+)\] )?<(?P<author>[^>]+)> ?(?P<text>.*)"
 
@@ -20,6 +24,7 @@ class BotSettings:
     bridge_pattern: str = BRIDGE_PATTERN
     known_bots: tuple[str, ...] = ()
     hints: bool = False
+    pick: Pick | None = None
     notify_after: timedelta = timedelta(minutes=30)
 
     def __post_init__(self) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..schema import SimilarThreads, UnbraidError
+from ..schema import NEAREST, SimilarThreads, UnbraidError
 from .inputs import FileChat, Inputs, ServedChat, with_inputs
 
 FormatFlag = Annotated[
@@ -26,7 +26,6 @@ def ask(
     form: FormatFlag = None,
 ) -> None:
     """Has this been solved here before? Shows the nearest earlier questions, with their answers."""
-    from ..review.llm.offers import NEAREST
     from ..threads.retrieval.report import FORMATS, render_similar
 
     chosen = inputs.format(form, FORMATS)

@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from ..bots.settings import BRIDGE_PATTERN, BotSettings, parse_since, secret
 from ..schema import UnbraidError
+from .review import EndpointFlags
 
 if TYPE_CHECKING:
     from ..bots.adapter import Adapter
@@ -46,13 +47,17 @@ def _settings(
         list[str] | None, Option(metavar="USER", help="A bot that the platform does not mark. Repeatable.")
     ] = None,
     queue_size: Annotated[int, Option(min=1, help="Messages kept for each room while the service is away.")] = 10_000,
+    llm_url: Annotated[str | None, Option(metavar="URL", help="A language model's API, to check each hint.")] = None,
+    llm_model: Annotated[str | None, Option(metavar="NAME", help="The model's name there.")] = None,
 ) -> BotSettings:
+    endpoint = EndpointFlags(llm_url, llm_model)
     return BotSettings(
         url=url,
         prefix=prefix,
         backfill=None if backfill is None else parse_since(backfill),
         notify_after=timedelta(minutes=notify_after),
         hints=hints,
+        pick=endpoint.checker().pick if hints and endpoint.names_endpoint else None,
         trigger=trigger,
         bridges=tuple(bridge or ()),
         bridge_pattern=bridge_pattern,

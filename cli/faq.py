@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from ..schema import Faq
+from ..schema import NEAREST, Faq
 from .ask import FormatFlag, finder
 from .inputs import FileChat, Inputs, ServedChat, with_inputs
 
@@ -20,7 +20,6 @@ def faq(
     form: FormatFlag = None,
 ) -> None:
     """What keeps being asked, with its best answer, and what keeps going unanswered."""
-    from ..review.llm.offers import NEAREST
     from ..threads.retrieval.report import FORMATS, render_faq
 
     chosen = inputs.format(form, FORMATS)

@@ -22,6 +22,7 @@ from .question import OUTCOMES, JudgedBy, NoQuestion, Question
 from .retrieval import (
     CLOSE_SCORE,
     HINT_SCORE,
+    NEAREST,
     Context,
     ContextPart,
     Faq,
@@ -36,6 +37,7 @@ __all__ = [
     "CLOSE_SCORE",
     "DOUBTFUL",
     "HINT_SCORE",
+    "NEAREST",
     "OUTCOMES",
     "ActivityBucket",
     "Alternative",

@@ -14,6 +14,8 @@ CLOSE_SCORE = 0.12
 """The score from which a thread is offered as close. A fifth of the questions that are new get such an offer."""
 HINT_SCORE = 0.6
 """The score from which a hint is worth giving unasked."""
+NEAREST = 10
+"""How many of the nearest a language model picks among."""
 
 ContextPart = Literal["recent", "related"]
 

@@ -4,14 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 from multiprocessing.pool import ThreadPool
 
-from ...schema import Faq, FaqEntry, Question, SimilarThreads
+from ...schema import NEAREST, Faq, FaqEntry, Question, SimilarThreads
 from ..reviewer import WindowError
 from .endpoint import LlmEndpoint, Prompt
 from .settings import LlmSettings
 from .sheet import shortened
-
-NEAREST = 10
-"""How many of the nearest it picks among."""
 
 _INSTRUCTIONS = """\
 You are given a new question from a chat room, and numbered earlier ones. Find those with the same need: a good answer \

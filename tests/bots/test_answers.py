@@ -183,6 +183,15 @@ async def test_only_with_hints_is_an_asker_told_once_of_an_earlier_answer_that_t
     assert chat.sent == (hint if hints else [])
 
 
+async def test_a_language_model_decides_the_hints_among_the_nearest(chat):
+    async with chat.running(hints=True, pick=lambda text, nearest: nearest if text == GRUB else []) as bot:
+        await answered(chat, room="other")
+        await chat.say("cy", AGAIN)
+        await chat.say("dee", GRUB)
+        await settled(bot)
+    assert {user for user, _ in chat.sent} == {"dee"}
+
+
 @pytest.mark.parametrize(
     ("user", "text", "replies", "marks"),
     [

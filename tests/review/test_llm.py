@@ -1,3 +1,5 @@
+import gzip
+import json
 import re
 import sqlite3
 from contextlib import closing
@@ -8,6 +10,7 @@ import pytest
 import unbraid
 from tests.review.chat import glued, links, untangled
 from tests.review.endpoint import asked, by_topic, says, texts
+from unbraid.cli.evaluate import evaluate
 from unbraid.review.files import review_messages
 from unbraid.review.llm import check
 from unbraid.review.llm.answer import read_links, read_requests
@@ -169,3 +172,27 @@ def test_in_python_a_review_that_mostly_failed_raises(llm, endpoint):
     endpoint.usually = says("No.")
     with pytest.raises(ReviewError, match="most of the review failed"):
         unbraid.split([{"author": "ana", "text": "hello"}], review=llm())
+
+
+def test_evaluate_scores_an_endpoint_on_the_room_and_on_labelled_links_and_questions(endpoint, tmp_path, capsys):
+    evaluate(review="llm", llm_url=endpoint.url, llm_model="tiny")
+    assert "It passes" in capsys.readouterr().err
+    said = {42: "topic0 help me", 45: "topic0 use this"}
+    rows = [
+        each.model_dump(mode="json", include={"id", "author", "text", "timestamp"}) | {"label": parent or each.id}
+        for each, (parent, _) in zip(
+            glued(80, changes={n: {"text": said[n]} for n in said}), untangled(80), strict=True
+        )
+    ]
+    requests = {
+        "file": "modern/dev/a.jsonl.gz",
+        "requests": [{"ids": ["42"], "outcome": "answered", "answers": ["45"]}],
+    }
+    for name, content in (requests["file"], rows), ("requests/dev.jsonl", [requests]):
+        (tmp_path / name).parent.mkdir(parents=True)
+        lines = "\n".join(map(json.dumps, content)).encode()
+        (tmp_path / name).write_bytes(gzip.compress(lines) if name.endswith("gz") else lines)
+    evaluate(review="llm", llm_url=endpoint.url, llm_model="tiny", data=tmp_path, corpus=["modern"], as_json=True)
+    report = json.loads(capsys.readouterr().out)
+    assert report["corpora"]["modern"]["review"]["link"]["f1"] == 100
+    assert (report["questions"]["corpora"]["all, reviewed"]["answer"]["f1"], len(endpoint.requests)) == (100, 2)
