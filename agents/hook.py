@@ -11,27 +11,25 @@ import os
 import secrets
 import sqlite3
 import time
-from collections.abc import Awaitable, Callable
 from contextlib import aclosing, closing, suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 
 import httpx
 from standardwebhooks.webhooks import Webhook
 
-from ..client import AsyncClient, ServiceError
+from ..client import AsyncClient
 from ..client.errors import refusal
-from ..client.process import Retrier, describe, is_absent, run_until
+from ..client.process import Retrier, describe, if_there, run_until
 from ..client.retries import backoff
 from ..folders import FOLDERS
 from ..schema import Event, Thread, ThreadDetail, UnbraidError
 from .hook_state import HookState, TrackedThread, fingerprint
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 SECRET_VARIABLE = "UNBRAID_HOOK_SECRET"
@@ -121,7 +119,7 @@ class Hook:
                     texts.pop((message.id, fingerprint(message)), None)
             return {thread.id: self._quiet_at(thread) async for thread in self.client.iter_threads(channel)}
 
-        due = dict.fromkeys(sent, 0.0) | (await _if_there(read) or {})
+        due = dict.fromkeys(sent, 0.0) | (await if_there(read()) or {})
         self.state.changed(channel, due, end, erased={key for holders in texts.values() for key in holders})
         self.woken.set()
 
@@ -159,7 +157,7 @@ class Hook:
             self.woken.set()
 
     async def _oldest_seq(self, channel: str) -> float:
-        page = await _if_there(partial(self.client.messages, channel, limit=1))
+        page = await if_there(self.client.messages(channel, limit=1))
         return page.messages[0].seq if page and page.messages else float("inf")
 
     async def _deliver(self) -> None:
@@ -175,7 +173,7 @@ class Hook:
 
     async def _send(self, tracked: TrackedThread) -> None:
         async with self.reading:
-            thread, questions = await self.retrier.call(partial(_if_there, partial(self._read, tracked))) or (None, [])
+            thread, questions = await self.retrier.call(lambda: if_there(self._read(tracked))) or (None, [])
             gone = thread is None or thread.merged_into is not None
             messages = thread.messages if thread and not gone else []
             if not tracked.checksum and not any(message.is_speech for message in messages):
@@ -255,15 +253,6 @@ class Hook:
         self.state.update(tracked, due=time.time() + wait, failures=tracked.failures + 1)
         await asyncio.sleep(max(asked, backoff(self.failures)))
         self.failures += 1
-
-
-async def _if_there(request: Callable[[], Awaitable[T]]) -> T | None:
-    try:
-        return await request()
-    except ServiceError as error:
-        if is_absent(error):
-            return None
-        raise
 
 
 def _as_json(value: object) -> bytes:

@@ -12,8 +12,8 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from ..client import AsyncClient, ServiceError
-from ..client.process import is_absent
+from ..client import AsyncClient
+from ..client.process import if_there
 from ..formats.writers.controls import one_line
 from ..schema import Digest, UnbraidError
 from ..schema.text import count
@@ -135,14 +135,11 @@ def build_server(source: "AsyncClient | Future[ExportedChat]") -> MCPServer:
         names = [channel] if channel else [each.name async for each in chat.iter_channels()]
         if len(names) != 1:
             raise UnbraidError(f"name the channel that the id is from: there are {len(names)}")
-        try:
-            message = await chat.message(names[0], thread_id)
+        # A thread outlives its first message's retention.
+        if message := await if_there(chat.message(names[0], thread_id)):
             if start:
                 return replies.part(message, start)
             thread_id = message.thread_id or thread_id
-        except ServiceError as error:
-            if not is_absent(error):  # a thread outlives its first message's retention
-                raise
 
         async def render(limit: int) -> str:
             return replies.conversation(names[0], await chat.thread(names[0], thread_id, after=after, limit=limit))

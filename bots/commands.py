@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from cachetools import LRUCache
 
 from ..client import ServiceError, Unreachable
-from ..client.process import describe, is_absent
+from ..client.process import describe, if_there
 from ..schema import Message
 from .adapter import CommandRequest
 from .answers import HELP, Answerer, ThreadKey
@@ -85,7 +85,7 @@ class CommandQueue:
     async def _serve(self, request: CommandRequest) -> None:
         channel = self.rooms.channels[request.room]
         try:
-            if await self._was_answered(channel, request):
+            if request.message.id and await if_there(self.client.message(channel, _reply_id(request))):
                 return
             lines = await self._answer(channel, request)
         except (Unreachable, ServiceError):
@@ -113,17 +113,6 @@ class CommandQueue:
             await self.adapter.say(request.room, lines, request.message.in_thread)
         else:
             await self.adapter.tell(request, lines)
-
-    async def _was_answered(self, channel: str, request: CommandRequest) -> bool:
-        if not request.message.id:
-            return False
-        try:
-            await self.client.message(channel, _reply_id(request))
-        except ServiceError as error:
-            if is_absent(error):
-                return False
-            raise
-        return True
 
     async def _record(self, channel: str, request: CommandRequest) -> None:
         # Not the answer's text: it was private, and its quotes would outlive the deletion of what they quote.

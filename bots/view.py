@@ -67,10 +67,10 @@ class Rooms:
     ) -> list[tuple[Question, SimilarThread]]:
         """Earlier questions like the text, best first, but for those in the thread of `own`."""
         found: list[SimilarThread] = []
+        query |= {"exclude": own.thread_id, "exclude_in": own.channel} if own else {}
         # The service takes one start for all channels, and hidden questions must not crowd out the rest.
         for start in {view.start(channel) for channel in view.since}:
             channels = [channel for channel in view.since if view.start(channel) == start]
-            exclude = {"exclude": own.thread_id, "exclude_in": own.channel} if own else {}
-            found += (await self.client.similar(None, text, channels=channels, since=start, **exclude, **query)).threads
+            found += (await self.client.similar(None, text, channels=channels, since=start, **query)).threads
         found.sort(key=lambda thread: -thread.score)
         return [(question, thread) for thread in found for question in view.questions([thread.question])]

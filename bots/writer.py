@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import TypeVar
 
 from ..client import AsyncClient, ServiceError
-from ..client.process import Retrier, is_absent
+from ..client.process import Retrier, if_there
 from ..schema import Message, Period, StoredMessage, UnbraidError
 from .adapter import Adapter
 from .events import (
@@ -128,13 +128,12 @@ class ChannelWriter:
     async def _if_there(self, request: Callable[[], Awaitable[T]]) -> T | None:
         """For requests about a message that may be older than the bot, or named by a bad id."""
         try:
-            return await self._call(request)
+            return await if_there(self._call(request))
         except ServiceError as error:
-            if error.status in BAD_INPUT:
-                log.warning("%s: the service refused a change: %s", self.channel, error)
-            elif not is_absent(error):
+            if error.status not in BAD_INPUT:
                 raise
-        return None
+            log.warning("%s: the service refused a change: %s", self.channel, error)
+            return None
 
     async def _call(self, request: Callable[[], Awaitable[T]]) -> T:
         try:

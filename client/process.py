@@ -83,6 +83,16 @@ def is_absent(error: BaseException) -> bool:
     return isinstance(error, ServiceError) and error.code in absent
 
 
+async def if_there(request: Awaitable[T]) -> T | None:
+    """`None` where the channel, message or thread does not exist."""
+    try:
+        return await request
+    except ServiceError as error:
+        if is_absent(error):
+            return None
+        raise
+
+
 class Retrier:
     """Repeats a request for as long as the service is away, and logs each outage once."""
 
