@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated
 from urllib.parse import quote
 
@@ -13,7 +14,7 @@ from ..client.address import Address
 from ..formats import Record, pacing
 from ..formats.merge.archive import Archive
 from ..formats.merge.chats import SpooledChat
-from ..formats.merge.matching import SAMPLE, Merge, candidates, choose, compare, overlaps, signature, within_reach
+from ..formats.merge.matching import SAMPLE, Merge, plan_merge, within_reach
 from ..formats.merge.outline import Outline
 from ..formats.progress import Bars
 from ..formats.writers.controls import one_line
@@ -75,7 +76,9 @@ class _Replay:
         taken = {name: each.origin for name, each in noted.items()}
         for chat in self._archive.chats:
             origins = within_reach(chat.name, noted, None if named else "")
-            merge = self.merges[chat] = choose(chat, self._compared(chat, origins, named), taken, named)
+            messages, read = self._archive.spool.messages(chat), partial(self._read, chat)
+            terms = {"named": named, "any_name": len(self._archive.chats) == 1, "force": self._skip_conflicts}
+            merge = self.merges[chat] = plan_merge(chat, messages, origins, read, taken, **terms)
             if named and merge.channel != chat.name:
                 raise UnbraidError(
                     f'channel "{chat.name}" holds another chat; name a new one with --channel or, '
@@ -87,17 +90,11 @@ class _Replay:
             for notice in merge.notices:
                 reading.warn(notice)
 
-    def _compared(self, chat: SpooledChat, origins: dict[str, str | None], named: bool) -> Iterator[Merge | None]:
-        client, (names, strangers) = self._client, candidates(chat, origins)
-        strangers = strangers if len(self._archive.chats) == 1 else []
-        export = Outline(self._archive.spool.messages(chat) if names or strangers else ())
-        said = signature(export.messages)
-        for name in strangers:
-            if overlaps(said, Outline(client.messages(name, since=chat.start, limit=SAMPLE).messages).messages):
-                names.append(name)
-        for name in names:
-            known, own = Outline(client.iter_messages(name), origins[name]), name == chat.name
-            yield compare(chat, export, name, known, named=named and own, force=self._skip_conflicts and own)
+    def _read(self, chat: SpooledChat, name: str, sample: bool) -> Outline:
+        client = self._client
+        return Outline(
+            client.messages(name, since=chat.start, limit=SAMPLE).messages if sample else client.iter_messages(name)
+        )
 
     def announce(self, page: str) -> None:
         first = self.merges[self._archive.chats[0]].channel

@@ -21,7 +21,7 @@ from ..input.source import Warn, ignore
 from ..options import ReadOptions
 from ..record import Record
 from .chats import Spool, SpooledChat
-from .matching import SAMPLE, Merge, candidates, choose, compare, family, overlaps, signature
+from .matching import SAMPLE, Merge, compare, family, plan_merge
 from .outline import Outline
 
 _DATE_FOLDERS = re.compile(r"/(19|20)\d\d([-_/]\d\d?){0,2}(?=/|$)")
@@ -127,9 +127,7 @@ class _Merger:
         series: dict[Hashable, str] = {}
         filled = defaultdict[Hashable, set[str]](set)
         for chat, file, key in sorted(parts, key=_earliest):
-            origins = {name: each.origin for name, each in self._channels.items()}
-            free = {name: origin for name, origin in origins.items() if name not in filled[file]}
-            merge = choose(chat, self._compared(chat, free, series.get(key)), origins, self._named)
+            merge = self._plan(chat, filled[file], series.get(key))
             for notice in merge.notices:
                 if notice.code != "same_chat":  # which is what giving several files asks for
                     self._warn(notice)
@@ -153,28 +151,27 @@ class _Merger:
                 detail = f'nothing shows that "{other}" goes on from "{one}"; to join them, name one with --channel'
                 self._warn(Notice(code="other_chat", detail=detail))
 
-    def _compared(
-        self, chat: SpooledChat, origins: dict[str, str | None], goes_on: str | None
-    ) -> Iterator[Merge | None]:
-        names, strangers = candidates(chat, origins)
-        export = Outline(self._spool.messages(chat) if names or strangers else ())
-        if goes_on and (merge := compare(chat, export, goes_on, self._outline(goes_on), named=True, counts_on=True)):
-            yield merge
-            return
-        said = signature(export.messages)
-        for name in names + strangers:
+    def _plan(self, chat: SpooledChat, filled: set[str], goes_on: str | None) -> Merge:
+        def read(name: str, sample: bool) -> Outline:
             known = self._outline(name)
-            first = known.since(export.start).start
-            if name in names or overlaps(said, known.messages[first : first + SAMPLE if chat.dated else None]):
-                yield compare(chat, export, name, known, named=self._named and name == chat.name, counts_on=True)
+            if not (sample and chat.dated):
+                return known
+            first = known.since(chat.start.timestamp()).start
+            return Outline(map(self._spool.read, self._channels[name].offsets[first : first + SAMPLE]))
+
+        if goes_on:
+            export = Outline(self._spool.messages(chat))
+            if merge := compare(chat, export, goes_on, self._outline(goes_on), named=True):
+                return merge
+        taken = {name: each.origin for name, each in self._channels.items()}
+        origins = {name: origin for name, origin in taken.items() if name not in filled}
+        return plan_merge(chat, self._spool.messages(chat), origins, read, taken, named=self._named)
 
     def _outline(self, name: str) -> Outline:
-        channel = self._channels[name]
         if name not in self._outlines:
-            self._outlines[name] = Outline(self._spool.messages(channel))
-        outline = self._outlines[name]
-        outline.origin, outline.edited_at = channel.origin, channel.edited_at
-        return outline
+            self._outlines[name] = Outline(self._spool.messages(self._channels[name]), "{}")
+        self._outlines[name].edited_at = self._channels[name].edited_at
+        return self._outlines[name]
 
     def _apply(self, merge: Merge, chat: SpooledChat) -> None:
         spool, channel, known = self._spool, self._channels[merge.channel], self._outlines[merge.channel]

@@ -3,14 +3,13 @@
 A platform's id is the identity, of a chat and of a message. Without ids, overlap is the evidence. With no evidence,
 chats stay apart unless the user names the channel.
 
-`split`, `replay` and `POST /imports` all take three steps: `candidates` names the channels worth comparing, `compare`
-gives a `Merge` for each that is the same chat, and `choose` takes the best, or else a channel of the chat's own.
+`split`, `replay` and `POST /imports` all ask `plan_merge`.
 """
 
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import accumulate, count, pairwise
@@ -96,43 +95,54 @@ def within_reach(name: str, noted: Mapping[str, ChannelOrigin], prefix: str | No
     }
 
 
-def candidates(chat: SpooledChat, origins: Mapping[str, str | None]) -> tuple[list[str], list[str]]:
-    """The channels with the chat's platform id, or else those of its name. Then the others that `overlaps` may find."""
-    if chat.origin and (same := [name for name, origin in origins.items() if origin == chat.origin]):
-        return sorted(same, key=lambda name: name != chat.name), []
+def plan_merge(
+    chat: SpooledChat,
+    messages: Iterable[Message],
+    origins: Mapping[str, str | None],
+    read: Callable[[str, bool], Outline],
+    taken: Mapping[str, str | None],
+    *,
+    named: bool,
+    any_name: bool = True,
+    force: bool = False,
+) -> Merge:
+    """Where the chat goes: to the best of the channels in `origins`, or else to a new one whose name is not `taken`.
+
+    `read` gives a channel's outline, or with `True` only its first `SAMPLE` since the chat's start. Channels of other
+    names are looked into with `any_name`. The rest is as for `compare`.
+    """
     unknown = [name for name, origin in origins.items() if not (chat.origin and origin)]
-    related = sorted((name for name in unknown if family(name) == family(chat.name)), key=lambda n: n != chat.name)
-    return related, [name for name in unknown if name not in related][:_STRANGERS]
+    same_id = [name for name, origin in origins.items() if origin and origin == chat.origin]
+    names = same_id or [name for name in unknown if family(name) == family(chat.name)]
+    strangers = [name for name in unknown if name not in names][:_STRANGERS] if any_name and not same_id else []
+    export = Outline(messages if names or strangers else ())
+    said = _signature(export if strangers else Outline())
+    names += [name for name in strangers if len(said & _signature(read(name, True))) >= _ENOUGH]
+    best = None
+    for name in sorted(names, key=lambda name: name != chat.name):
+        own, known = name == chat.name, read(name, False)
+        known.origin = origins[name]
+        merge = compare(chat, export, name, known, named=named and own, force=force and own)
+        if merge and (best is None or merge.evidence > best.evidence):
+            best = merge
+    return _explained(chat, best, taken, named)
 
 
-def signature(messages: Iterable[Fingerprint]) -> set[int]:
+def _signature(outline: Outline) -> set[int]:
     """Each text with its minute, in any time zone, or where there are no dates with the text before it."""
-    spoken = [each for each in messages if each.spoken]
+    spoken = [each for each in outline.messages if each.spoken]
     return {
         hash((each.text, each.time % _ZONE_STEP // 60 if each.time > _YEAR_1971 else before.text))
         for before, each in pairwise(spoken[:1] + spoken)
     }
 
 
-def overlaps(export: set[int], sample: Iterable[Fingerprint]) -> bool:
-    """Whether a channel of another name is worth reading, by the export's `signature` and some of its own messages."""
-    return len(export & signature(sample)) >= _ENOUGH
-
-
 def compare(
-    chat: SpooledChat,
-    export: Outline,
-    name: str,
-    known: Outline,
-    *,
-    named: bool,
-    force: bool = False,
-    counts_on: bool = False,
+    chat: SpooledChat, export: Outline, name: str, known: Outline, *, named: bool, force: bool = False
 ) -> Merge | None:
     """`None` if they are two chats, or nothing shows that they are one.
 
     `named`: the user says that it is this channel, so only a contradiction keeps them apart. With `force`, none does.
-    `counts_on`: new messages without ids get the next numbers, and not `~N`. In a service, those are its posters'.
     """
     if chat.origin and known.origin and chat.origin != known.origin:
         return None
@@ -155,7 +165,7 @@ def compare(
         last = max(pairs, default=None)
         ours, theirs = (0, known.end) if last is None else (last, known.messages[pairs[last]].time)
         merge.shift = theirs - export.messages[ours].time
-    merge.ids = _ids(export, known, pairs, keeps_ids, "{}" if counts_on else "~{}")
+    merge.ids = _ids(export, known, pairs, keeps_ids)
     merge.added, merge.after = _places(export, known, pairs, merge.shift)
     merge.reorders = bool(merge.after) and merge.after[0] < len(known.messages)
     if dated:
@@ -175,9 +185,8 @@ def compare(
     return merge
 
 
-def choose(chat: SpooledChat, merges: Iterable[Merge | None], taken: Mapping[str, str | None], named: bool) -> Merge:
-    """The best of the merges, or else a new channel. Its notices say what a user would not expect."""
-    merge = max(filter(None, merges), key=lambda each: each.evidence, default=None)
+def _explained(chat: SpooledChat, merge: Merge | None, taken: Mapping[str, str | None], named: bool) -> Merge:
+    """The merge, or else a new channel. Its notices say what a user would not expect."""
     details = {}
     if merge is None:
         numbered = (f"{family(chat.name)[:248]} ({number})" for number in count(2))
@@ -292,9 +301,9 @@ def _written(end: float, edited_at: datetime | None) -> float:
     return max(end, edited_at.timestamp()) if edited_at else end
 
 
-def _ids(export: Outline, known: Outline, pairs: Pairs, keeps_ids: bool, form: str) -> dict[str, str]:
+def _ids(export: Outline, known: Outline, pairs: Pairs, keeps_ids: bool) -> dict[str, str]:
     """A message keeps the id that it has in the channel. A new one keeps the platform's, or gets the next free one."""
-    free = (key for key in map(form.format, count(len(known.messages))) if key not in known.index)
+    free = (key for key in map(known.new_id.format, count(len(known.messages))) if key not in known.index)
     ids = {
         each.id: known.messages[pairs[index]].id if index in pairs else each.id if keeps_ids else next(free)
         for index, each in enumerate(export.messages)

@@ -28,8 +28,10 @@ class Fingerprint(NamedTuple):
 
 
 class Outline:
-    def __init__(self, messages: Iterable[Message | StoredMessage] = (), origin: str | None = None) -> None:
-        self.origin = origin
+    def __init__(self, messages: Iterable[Message | StoredMessage] = (), new_id: str = "~{}") -> None:
+        """`new_id` is the form of an id for a message that has none. In a service, numbers are left to its posters."""
+        self.new_id = new_id
+        self.origin: str | None = None
         self.messages: list[Fingerprint] = []
         self.index: dict[str, int] = {}
         self.people: dict[str, str] = {}

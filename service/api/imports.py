@@ -7,22 +7,13 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from tempfile import TemporaryFile
 from typing import IO, NamedTuple
 
 from ...formats import FormatError, LimitError, ReadOptions
 from ...formats.merge.chats import Spool, SpooledChat
-from ...formats.merge.matching import (
-    SAMPLE,
-    Merge,
-    candidates,
-    choose,
-    compare,
-    family,
-    overlaps,
-    signature,
-    within_reach,
-)
+from ...formats.merge.matching import SAMPLE, Merge, family, plan_merge, within_reach
 from ...formats.merge.outline import Outline
 from ...schema import ChannelOrigin, Imported, ImportedChannel, Message, MessagePage, Notice
 from ..settings import MIB
@@ -177,46 +168,35 @@ class _Import:
     async def _plan(
         self, chat: SpooledChat, others: dict[str, ChannelOrigin], prefix: str | None, *, alone: bool
     ) -> _Plan:
-        call, named = self._call, prefix is None
+        call = self._call
         noted = noted_origins(call, others | await self._store.channels(call.grant.narrow(family(chat.name)[:248])))
         origins = {
             name: key for name, key in within_reach(chat.name, noted, prefix).items() if name not in self._filled
         }
-        names, strangers = candidates(chat, origins)
-        strangers = strangers if alone else []
-        export = await self._outline_of(chat) if names or strangers else Outline()
-        said = await asyncio.to_thread(signature, export.messages if strangers else ())
-        for name in strangers:
-            with suppress(NotFoundError):
-                sample = await call.store.messages(name, since=chat.start, limit=SAMPLE)
-                if overlaps(said, Outline(MessagePage.model_validate_json(sample).messages).messages):
-                    names.append(name)
-        plans = {}
-        for name in names:
-            known, last_seq = await self._outline_in(name, origins[name])
-            if merge := await asyncio.to_thread(compare, chat, export, name, known, named=named and name == chat.name):
-                plans[name] = _Plan(merge, list(known.index), last_seq)
+        loop, found = asyncio.get_running_loop(), dict[str, tuple[list[str], int]]()
+
+        def read(name: str, sample: bool) -> Outline:
+            reading = self._outline(name, chat.start if sample else None)
+            known, last_seq = asyncio.run_coroutine_threadsafe(reading, loop).result()
+            found[name] = list(known.index), last_seq
+            return known
+
+        messages = (self._fit(message, quiet=True) for message in self._spool.messages(chat))
         taken = {name: each.origin for name, each in noted.items()}
-        merge = choose(chat, (plan.merge for plan in plans.values()), taken, named)
+        merge = await asyncio.to_thread(
+            plan_merge, chat, messages, origins, read, taken, named=prefix is None, any_name=alone
+        )
         call.grant.check_channel(merge.channel)
-        return plans.get(merge.channel, _Plan(merge, [], 0))
+        return _Plan(merge, *found.get(merge.channel, ([], 0)))
 
-    async def _outline_of(self, chat: SpooledChat) -> Outline:
-        outline = Outline()
-        for start in range(0, len(chat), _PAGE):
-            outline.extend(
-                self._fit(self._spool.read(each), quiet=True) for each in chat.offsets[start : start + _PAGE]
-            )
-            await asyncio.sleep(0)
-        return outline
-
-    async def _outline_in(self, channel: str, origin: str | None) -> tuple[Outline, int]:
-        """With the channel's last seq."""
-        outline, last_seq = Outline(origin=origin), await self._store.last_seq(channel)
+    async def _outline(self, channel: str, since: datetime | None) -> tuple[Outline, int]:
+        """With the channel's last seq. Given a time, only a sample from then on."""
+        outline, last_seq = Outline(), await self._store.last_seq(channel)
         page = MessagePage(messages=[], next="0")
         with suppress(NotFoundError):
-            while page.next:
-                found = await self._call.store.messages(channel, after=page.next, limit=_PAGE)
+            while page.next and not (since and outline.messages):
+                size = SAMPLE if since else _PAGE
+                found = await self._call.store.messages(channel, after=page.next, since=since, limit=size)
                 page = MessagePage.model_validate_json(found)
                 outline.extend(page.messages)
                 last_seq = page.messages[-1].seq if page.messages else last_seq
