@@ -23,7 +23,7 @@ from .summary import WORDS_READ, ThreadSummary
 Judge = QuestionModel | str | Path
 """A question model, or the checkpoint whose own is loaded if anything is asked."""
 
-_STRETCH, _THREADS_A_STRETCH, _SCAN = 5000, 500, 500
+_STRETCH, _THREADS_A_STRETCH, _SCAN = 1500, 150, 500
 _load = lru_cache(maxsize=1)(QuestionModel.load)
 _dump, _parse = StoredMessage.__pydantic_serializer__.to_json, StoredMessage.__pydantic_validator__.validate_json
 
