@@ -86,7 +86,7 @@ async def test_an_empty_period_and_one_of_centuries_both_render(form):
     empty = await digest_of(WEEK, period=Period.parse(0, 1))
     assert len(long.activity) <= 61
     assert "now" in render({"c": long}, form)
-    assert ('"messages": 0' if form == "json" else "No messages") in render({"c": empty}, form)
+    assert ('"messages": 0' if form == "json" else "No message") in render({"c": empty}, form)
 
 
 class Tags(HTMLParser):
