@@ -14,7 +14,7 @@ _BROKE = Notice(code=MODEL_FAILED, detail="the model could not take this message
 _TOO_SLOW = Notice(code=MODEL_FAILED, detail="the model took too long over this message, so a rule placed it")
 
 
-class Decision(NamedTuple):
+class Assigned(NamedTuple):
     assignments: list[Assignment]
     links: Links
     """The stored links, and those that the messages have added."""
@@ -24,7 +24,7 @@ class Assigner:
     def __init__(self, queue: WorkQueue, model: Model[Any], report: WorkerReport) -> None:
         self._queue, self._model, self._report = queue, model, report
 
-    async def assign(self, channels: Sequence[tuple[ChannelBatch, LoadedChannel]]) -> list[Decision]:
+    async def assign(self, channels: Sequence[tuple[ChannelBatch, LoadedChannel]]) -> list[Assigned]:
         jobs = [Job(loaded.state, batch.messages, _copy(batch.links)) for batch, loaded in channels]
         try:
             results = self._run(jobs)
@@ -34,13 +34,13 @@ class Assigner:
             return [await self._assign_singly(batch, loaded) for batch, loaded in channels]
         for (_, loaded), (_, changed_rows) in zip(channels, results, strict=True):
             loaded.changed_rows |= changed_rows
-        return [Decision(assignments, job.links) for job, (assignments, _) in zip(jobs, results, strict=True)]
+        return [Assigned(assignments, job.links) for job, (assignments, _) in zip(jobs, results, strict=True)]
 
-    def set_aside(self, batch: ChannelBatch) -> Decision:
+    def set_aside(self, batch: ChannelBatch) -> Assigned:
         """For a message that has outlasted a lease by itself. The model does not see it again."""
         log.error("a message took too long, and a rule placed it", extra={"channel": batch.channel, "seq": batch.last})
         links = _copy(batch.links)
-        return Decision([self._by_rule(message, links, _TOO_SLOW) for message in batch.messages], links)
+        return Assigned([self._by_rule(message, links, _TOO_SLOW) for message in batch.messages], links)
 
     def amend(self, loaded: LoadedChannel, edited: StoredMessage) -> list[str] | None:
         """The edited message's addressees, or `None` if the state must go."""
@@ -60,7 +60,7 @@ class Assigner:
             raise ValueError("the model did not answer for every message")
         return [(assignments, job.state.take_changes()) for assignments, job in zip(results, jobs, strict=True)]
 
-    async def _assign_singly(self, batch: ChannelBatch, loaded: LoadedChannel) -> Decision:
+    async def _assign_singly(self, batch: ChannelBatch, loaded: LoadedChannel) -> Assigned:
         """A failure spoils the state, so it is restored from its rows. The message at fault leaves no trace in it."""
         stored = {} if loaded.fresh else (await self._queue.states([batch.channel]))[batch.channel]
 
@@ -81,7 +81,7 @@ class Assigner:
                 log_fault("a message broke the model, and a rule placed it", error, channel=batch.channel, seq=seq)
                 loaded.state, assignment = restore(), self._by_rule(message, links, _BROKE)
             assignments.append(assignment)
-        return Decision(assignments, links)
+        return Assigned(assignments, links)
 
     def _by_rule(self, message: Message, links: Links, warning: Notice) -> Assignment:
         self._report.failures += 1

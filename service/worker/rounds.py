@@ -9,7 +9,7 @@ from typing import Any
 from ...models.interface import Model
 from ...models.state.window import Array
 from ..store import ChannelBatch, Place, StoreError, WorkerReport, WorkQueue, WriteBatch
-from .assigning import Assigner, Decision
+from .assigning import Assigned, Assigner
 from .metrics import Stopwatch, log, log_fault, observe
 from .settings import WorkerSettings
 from .states import LoadedChannel, StateCache
@@ -144,7 +144,7 @@ class Rounds:
             addressees = [name for name in edited.addressees if edited.mentions or name.casefold() in text]
         writes.put_addressees(edited, addressees)
 
-    async def _assign(self, posts: list[ChannelBatch], states: dict[str, LoadedChannel]) -> dict[WriteBatch, Decision]:
+    async def _assign(self, posts: list[ChannelBatch], states: dict[str, LoadedChannel]) -> dict[WriteBatch, Assigned]:
         decisions = {WriteBatch(batch): self._assigner.set_aside(batch) for batch in posts if batch.overdue}
         if channels := [(each, states[each.channel]) for each in posts if each.channel in states and not each.overdue]:
             began = thread_time()
@@ -163,7 +163,7 @@ class Rounds:
     def _put_state(self, writes: WriteBatch, loaded: LoadedChannel) -> None:
         writes.put_state(loaded.changed_rows, self._model.fingerprint if loaded.fresh else None)
 
-    async def _write(self, decisions: dict[WriteBatch, Decision], states: dict[str, LoadedChannel]) -> list[WriteBatch]:
+    async def _write(self, decisions: dict[WriteBatch, Assigned], states: dict[str, LoadedChannel]) -> list[WriteBatch]:
         """Adds the messages to their threads, whose rows are read where they are not cached."""
         cached, wanted = {}, {}
         for writes, decision in decisions.items():

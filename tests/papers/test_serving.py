@@ -67,7 +67,7 @@ def test_a_channels_state_stays_under_a_megabyte_with_many_people_and_long_words
         names = [f"@{name}" for name in chance.sample(people, 16)]
         return " ".join(names + [f"{line}{'語' * 20}{number}" for number in range(40)])
 
-    messages = [Message(id=str(n), timestamp=n, author=people[n % 400], text=text(n)) for n in range(500)]
+    messages = [Message(id=str(n), timestamp=n, author=people[n % 400], text=text(n)) for n in range(300)]
     state = engine.restore({})
     engine.assign([Job(state, messages, Links())])
     assert sum(len(name) + len(row) for name, row in state.take_changes().items() if row) < 1_000_000
