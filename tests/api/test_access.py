@@ -65,15 +65,10 @@ def test_a_read_key_reads_everything_and_writes_nothing(guarded, root, operation
 
 
 def test_a_prefix_key_reaches_no_other_channel(guarded, root, operations):
-    for method, path in [
-        *operations,
-        ("GET", "/channels?prefix=other"),
-        ("GET", "/origins?prefix=other"),
-        ("GET", "/questions?prefix=other"),
-        ("GET", "/digest?prefix=other"),
-        ("POST", "/imports?channel=x"),
-    ]:
-        if path not in ("/channels", "/imports", "/origins", "/questions", "/digest"):
+    across = ["/channels", "/origins", "/questions", "/digest", "/period", "/search", "/similar", "/faq"]
+    outside = [("GET", f"{path}?prefix=other&text=hi") for path in across]
+    for method, path in [*operations, *outside, ("POST", "/imports?channel=x")]:
+        if path not in (*across, "/imports"):
             response = root.request(method, path, headers=bearer("team"), content=LOG)
             assert refusal(response) == (403, "channel_forbidden"), path
     assert root.post("/imports?filename=x.log", headers=bearer("team"), content=LOG).status_code == 403
