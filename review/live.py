@@ -204,7 +204,7 @@ class LiveReview:
             self._debts.pop(name, None)
 
     def _due(self) -> list[Visit]:
-        now, visits = time.monotonic(), []
+        now, visits = time.monotonic(), list[Visit]()
         for name, debt in self._debts.items():
             if debt.place and now >= debt.retry_at:
                 channel = self._channels.setdefault(name, _Channel())
@@ -288,7 +288,8 @@ class LiveReview:
             self._counted = spent
 
     def _report(self) -> None:
-        now, waiting = time.monotonic(), [*self._channels.values(), *self._debts.values()]
-        self._metrics.lag.set(now - min((each.since for each in waiting), default=now))
+        now = time.monotonic()
+        waiting = [each.since for each in self._channels.values()] + [each.since for each in self._debts.values()]
+        self._metrics.lag.set(now - min(waiting, default=now))
         self._metrics.paused.set(self._spent_on == today())
         self._metrics.write()
