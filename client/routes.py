@@ -249,6 +249,7 @@ class Routes:
         prefix: str | None = None,
         open: bool = True,
         outcome: Outcome | Iterable[Outcome] = (),
+        thread: str | None = None,
         since: When | None = None,
         until: When | None = None,
         after: str | None = None,
@@ -259,7 +260,7 @@ class Routes:
         With no channel, they come from every one whose name starts with `prefix`.
         """
         outcomes = (outcome if isinstance(outcome, str) else ",".join(outcome)) or None
-        query = {"prefix": prefix, "open": open, "outcome": outcomes, "since": since, "until": until}
+        query = {"prefix": prefix, "open": open, "outcome": outcomes, "thread": thread, "since": since, "until": until}
         return _within(channel, "questions", read_as(QuestionPage), **query, after=after, limit=limit)
 
     iter_questions = listing(questions, lambda page: page.messages)

@@ -67,6 +67,13 @@ def test_one_socket_follows_every_channel_with_a_prefix(url, client, room, name)
         assert {frame(feed)["channel"] for _ in range(2)} == {f"{name}-a", f"{name}-b"}
 
 
+def test_a_heartbeat_comes_to_those_who_ask_for_it(url, room):
+    with following(url, f"{room}/feed") as plain, following(url, f"{room}/feed?heartbeat=1") as beating:
+        assert frame(beating) == {"type": "heartbeat", "cursor": None}
+        with pytest.raises(TimeoutError):
+            plain.recv(timeout=0)
+
+
 def test_what_a_client_sends_is_ignored(url, client, room):
     with following(url, f"{room}/feed") as feed:
         feed.send("ping")

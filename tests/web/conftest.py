@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.serving import serve_toy
+from tests.store.doubles import ToyJudge
 from tests.web.reading import Room, connect
 
 DEADLINE = 60_000
@@ -20,23 +21,31 @@ def browser():
 
 
 @pytest.fixture
-def page(browser):
+def page(browser, request):
     """Any script error, or anything that the page's policy had to block, fails the test."""
     faults = []
-    context = browser.new_context(viewport={"width": 1280, "height": 800}, locale="en-GB", timezone_id="Asia/Tokyo")
+    options = {"viewport": {"width": 1280, "height": 800}} | getattr(request, "param", {})
+    context = browser.new_context(locale="en-GB", timezone_id="Asia/Tokyo", **options)
     context.set_default_timeout(DEADLINE)
-    page = context.new_page()
-    page.on("pageerror", lambda error: faults.append(error.stack))
-    page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-    yield page
+    context.on("weberror", lambda fault: faults.append(fault.error.stack))
+    context.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+    yield context.new_page()
     context.close()
     assert faults == []
 
 
 @pytest.fixture(scope="package")
-def client():
-    with serve_toy() as url, connect(url) as client:
+def server():
+    with serve_toy(judge=ToyJudge()) as url, connect(url) as client:
         yield client
+
+
+@pytest.fixture
+def client(server):
+    """Of a server that has no channels."""
+    for channel in server.get("/channels").json()["channels"]:
+        Room(server, channel["name"])("DELETE")
+    return server
 
 
 @pytest.fixture

@@ -8,14 +8,15 @@ from playwright.sync_api import expect
 
 MARKUP = '</script><img src=x onerror="document.title=1"><b>bold</b> &amp; <!-- $title $data'
 PHONE = {"width": 375, "height": 700}
+TOUCH = {"viewport": {"width": 320, "height": 568}, "has_touch": True, "is_mobile": True}
 SIDEWAYS = {"width": 667, "height": 330}
 
 
 class Room:
     """One channel, as another client sees it. Replies are native, so no test depends on a model's guess."""
 
-    def __init__(self, client):
-        self.client, self.name = client, f"#team/{uuid4().hex[:6]} ?&%"
+    def __init__(self, client, name=None):
+        self.client, self.name = client, name or f"#team/{uuid4().hex[:6]} ?&%"
 
     def __call__(self, method, path="", **options):
         return self.client.request(method, f"/channels/{quote(self.name, safe='')}{path}", **options).raise_for_status()
@@ -33,6 +34,9 @@ class Room:
 
     def stored(self):
         return self("GET", "/messages").json()["messages"]
+
+    def outcomes(self):
+        return {each["id"]: each["outcome"] for each in self("GET", "/questions?open=false").json()["messages"]}
 
     def open(self, page, **view):
         page.goto(f"{self.client.base_url}#{urlencode({'channel': self.name, **view})}")
@@ -59,6 +63,22 @@ def card(page, thread_id):
     return page.locator(f'#threads article[data-id="{thread_id}"]')
 
 
+def entry(page, message_id):
+    return page.locator(f'#entries article[data-id="{message_id}"]')
+
+
+def box(page):
+    return page.get_by_label("Message", exact=True)
+
+
+def click(within, name):
+    within.get_by_role("button", name=name).click()
+
+
+def search(page, words):
+    page.get_by_label("Search messages").fill(words)
+
+
 def press(page, *keys):
     for key in keys:
         page.keyboard.press(key)
@@ -71,5 +91,5 @@ def scroll(page, part, fraction):
 
 def write(page, author, text):
     page.get_by_label("Your name").fill(author)
-    page.get_by_label("Message", exact=True).fill(text)
+    box(page).fill(text)
     press(page, "Enter")

@@ -32,6 +32,7 @@ CHAT = [
     said(6, "eve", "try revert", 2, confidence=0.42),
     said(7, "lee", "where are the logs?", url="https://chat.example/7"),
 ]
+WAITING = {"help": ["2", "7"]}
 
 
 @pytest.fixture
@@ -77,7 +78,7 @@ def test_one_click_reads_one_thread_and_back_returns(page, show, target):
 
 
 def test_unanswered_questions_are_listed_with_links_and_doubtful_answers_stay(page, show):
-    show(CHAT)
+    show(CHAT, questions=WAITING)
     page.get_by_role("button", name="Unanswered").click()
     expect(titles(page)).to_have_text(["how do I undo a commit?", "where are the logs?"])
     expect(page.locator("#threads .tag")).to_have_text(["possibly answered", "unanswered"])
@@ -169,24 +170,39 @@ def test_the_file_finds_what_the_service_would(page, show):
     lines = [
         "Deployment of the cat", "category 123 in C++", "c# and snake_case, v1.2", "Straße ΟΔΟΣ Ёлка", "docker安装失败",
         "İstanbul ｆｕｌｌ", "الكتاب الجديد", "한국어를 배워요", "really??? 🎉", "don't pay $12", "ガイド",
+        "she installed two libraries", "stopping the cars", "I care, and hoped so", "две ошибки", "the cat, of course",
     ]  # fmt: skip
     queries = [
         "depl", "cat the", "12", "c++", "c", "c#", "case snake", "1.2", "STRASSE", "οδος елка", "安装docker", "失",
         "istanbul full", "كتاب", "한국", "???", "🎉", "don’t", "$12", "ployment", "カイ", "[", "a|b",
+        '"of the cat"', '"the cat" course', '"cat the"', "“snake case”", "installing library", "stop", "car", "hope",
+        "ошибками", "from:ana", "from:@SILVA cat", 'from:"ana silva"', "from:an", "ana", "silva cat",
+        "from:bo from:ana",
     ]  # fmt: skip
-    chat = [said(n, "ana", line) for n, line in enumerate(lines, 1)]
+    chat = [said(n, ["Ana Silva", "bo"][n % 2], line) for n, line in enumerate(lines, 1)]
+
+    async def served():
+        insights = Insights.of(chat)
+        return [await insights.search(query, or_author=True) for query in queries]
+
     with ThreadPoolExecutor() as pool:  # Playwright has this thread's event loop
-        pages = pool.map(lambda query: asyncio.run(Insights.of(chat).search(query)), queries)
+        pages = pool.submit(asyncio.run, served()).result()
     show(chat)
-    for query, found in zip(queries, pages, strict=True):
-        page.get_by_label("Search messages").fill(query)
-        assert texts(page).all_text_contents() == [message.text for message in reversed(found.messages)], query
+    shown = page.locator("#search").evaluate(
+        """(box, queries) => queries.map(value => {
+            Object.assign(box, { value }).dispatchEvent(new Event("input"));
+            return [value, [...document.querySelectorAll("#transcript .text")].map(text => text.textContent)];
+        })""",
+        queries,
+    )
+    found = [[message.text for message in reversed(each.messages)] for each in pages]
+    assert dict(shown) == dict(zip(queries, found, strict=True))
 
 
-def test_a_question_within_a_thread_is_listed_as_open_and_stands_for_an_unanswered_thread(page, show):
+def test_a_question_within_a_thread_is_listed_as_open(page, show):
     asked = [said(8, "kim", "how do I list my cards?", 5, 1), said(9, "lee", "I mean, where is the mail log?", 7)]
     show([*CHAT, *asked], questions={"help": ["2", "8", "9"]})
-    expect(page.locator("#transcript .waiting")).to_have_count(2)
+    expect(page.locator("#transcript .waiting")).to_have_count(3)
     page.get_by_role("button", name="Unanswered 3").click()
     card(page, 8).click()
     expect(page.locator("#heading h2")).to_have_text("why is my wifi down?")
@@ -194,7 +210,7 @@ def test_a_question_within_a_thread_is_listed_as_open_and_stands_for_an_unanswer
 
 
 def test_it_can_be_read_by_keyboard_alone(page, show):
-    show(CHAT)
+    show(CHAT, questions=WAITING)
     press(page, "j", "End", "ArrowUp", "p")
     expect(row(page, 2)).to_be_focused()
     press(page, "Enter")

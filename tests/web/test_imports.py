@@ -1,6 +1,10 @@
+import json
+from io import BytesIO
+from zipfile import ZipFile
+
 from playwright.sync_api import expect
 
-from tests.web.reading import MARKUP, texts
+from tests.web.reading import MARKUP, click, texts
 
 
 def drop(page, name, content):
@@ -29,6 +33,23 @@ def test_each_import_says_what_it_added_and_where_another_chat_went(page, room):
     expect(latest(page)).to_contain_text("imported into club (2): 3 added")
     expect(latest(page).locator("li")).to_contain_text(["club (2)"])
     expect(texts(page)).to_have_count(3)
+    expect(page.locator(".toast.done:visible")).to_have_count(1)
+    click(page, "Show 1 more")
+    expect(page.locator(".toast.done:visible")).to_have_count(2)
+
+
+def test_a_slack_direct_chat_is_listed_under_its_people(page, room):
+    files = {
+        "users.json": [{"id": "U1", "name": "ana"}, {"id": "U2", "name": "raj"}],
+        "dms.json": [{"id": "D1", "members": ["U1", "U2"]}],
+        "D1/2024-03-14.json": [{"type": "message", "user": "U1", "text": "psst", "ts": "1710407100.000100"}],
+    }
+    with ZipFile(export := BytesIO(), "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, json.dumps(content))
+    room.open(page)
+    page.locator("#file").set_input_files({"name": "slack.zip", "mimeType": "", "buffer": export.getvalue()})
+    expect(page.locator("#channel-name")).to_have_text("ana, raj")
 
 
 def test_failures_and_questions_stay_until_they_are_dealt_with(page, room):
@@ -44,6 +65,9 @@ def test_failures_and_questions_stay_until_they_are_dealt_with(page, room):
     expect(page.locator(".day")).to_contain_text("3 April 2024")
     expect(page.locator("#transcript time")).to_have_text(["09:00", "09:01"])  # as written, though this is Tokyo
     expect(page.locator(".toast.failure")).to_have_count(5)
+    assert page.locator("#notices").bounding_box()["height"] < 0.2 * page.viewport_size["height"]
+    click(page, "Dismiss all")
+    expect(page.locator(".toast")).to_have_count(0)
 
 
 def test_an_import_shows_progress_and_one_that_was_cut_off_can_be_sent_again(page, room):

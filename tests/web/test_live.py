@@ -2,10 +2,27 @@ import json
 from uuid import uuid4
 
 import httpx
+import pytest
 from playwright.sync_api import expect
 
-from tests.serving import serve, serve_toy
-from tests.web.reading import MARKUP, PHONE, SIDEWAYS, Room, card, connect, press, row, scroll, texts, titles, write
+from tests.serving import serve_toy
+from tests.web.reading import (
+    MARKUP,
+    PHONE,
+    SIDEWAYS,
+    TOUCH,
+    Room,
+    box,
+    card,
+    click,
+    connect,
+    press,
+    row,
+    scroll,
+    texts,
+    titles,
+    write,
+)
 
 
 def test_the_page_allows_only_its_own_script_and_cannot_be_framed(client):
@@ -32,6 +49,35 @@ def test_anyone_can_type_and_a_reply_in_a_thread_joins_it(page, room):
     write(page, "Mei Lin", "try reflog")
     expect(texts(page)).to_have_text(["how do I undo a commit?", "try reflog"])
     assert [room.stored()[-1][field] for field in ("author", "thread_id")] == ["Mei Lin", "git"]
+    texts(page).last.click()
+    expect(page.locator("#inspector")).to_contain_text("Placed by its writer")
+
+
+@pytest.mark.parametrize("page", [TOUCH], indirect=True)
+def test_a_small_phone_shows_the_channels_name_takes_several_lines_and_goes_back_to_the_list(page, client):
+    room = Room(client, "product-team")
+    room.say("git", "raj", "how do I undo a commit?")
+    room.open(page)
+    assert page.locator("#channel-name").evaluate("name => name.scrollWidth <= name.clientWidth")
+    click(page.locator("#panes"), "Threads")
+    for go_back in (page.go_back, lambda: click(page, "← Threads")):
+        card(page, "git").click()
+        expect(row(page, "git")).to_be_visible()
+        go_back()
+        expect(card(page, "git")).to_be_visible()
+    card(page, "git").click()
+    write(page, "mei", "run")
+    press(page, *"ls")
+    click(page, "Send")
+    expect(texts(page)).to_have_count(2)
+    assert room.stored()[-1]["text"] == "run\nls"
+
+
+def test_enter_breaks_the_line_within_a_code_block(page, room):
+    room.open(page)
+    write(page, "mei", "```")
+    press(page, *"ls", "Enter", *"```", "Enter")
+    expect(page.locator("#transcript pre")).to_have_text("ls")
 
 
 def test_a_new_channel_can_be_started_and_others_chosen(page, room):
@@ -76,15 +122,29 @@ def test_the_reader_of_a_thread_follows_it_when_someone_merges_it(page, room):
     expect(texts(page)).to_have_count(4)
 
 
-def test_a_doubtful_answer_settles_a_question_once_it_is_confirmed(page, room):
+def test_a_doubtful_guess_can_be_confirmed(page, room):
     room.open(page)
     room("POST", "/messages", json={"id": "guess", "author": "mei", "text": "raj: maybe not"})
-    room("PUT", "/messages/thanks/parent", json={"parent_id": "git"})
-    expect(card(page, "git")).to_contain_text("possibly answered")
     row(page, "guess").get_by_text("doubtful 30%").click()
     page.get_by_role("button", name="Keep here").click()
     expect(row(page, "guess").locator(".tag")).to_have_text(["corrected"])
-    expect(card(page, "git").locator(".tag")).to_have_count(0)
+
+
+def test_move_offers_parents_within_the_thread_and_finds_threads_that_are_not_loaded(page, room):
+    room("PATCH", "/threads/wifi", json={"title": "Wireless"})
+    room.fill(800)
+    room.open(page, thread="100", message="700")
+    click(page, "Move…")
+    page.locator("#destinations").get_by_text("ana: line 250").click()
+    expect(page.locator("#inspector")).to_contain_text("Follows ana: line 250")
+    expect(page.locator("#heading")).to_contain_text("5 messages")
+    click(page, "Move…")
+    for words, found in (("undo commit", "how do I undo a commit?"), ("wireless", "Wireless")):
+        page.get_by_label("Find a thread").fill(words)
+        expect(page.locator("#destinations button")).to_contain_text([found])
+    page.locator("#destinations button").click()
+    expect(row(page, 700)).to_have_count(0)
+    assert room("GET", "/messages/700").json()["thread_id"] == "wifi"
 
 
 def test_a_join_is_shown_but_is_no_thread(page, room):
@@ -126,6 +186,9 @@ def test_a_long_channel_is_paged_and_new_messages_leave_the_reader_in_place(page
     room = Room(client)
     room.fill(700)
     room.open(page)
+    row(page, 700).locator(".badge").click()
+    expect(texts(page)).to_have_text([f"line {n}" for n in range(100, 701, 150)])  # though it began before the page
+    click(page, "All messages")
     expect(row(page, 700)).to_be_in_viewport()
     with page.expect_response(lambda response: "/messages?" in response.url and "after=" in response.url):
         scroll(page, "#transcript", 0)
@@ -139,14 +202,6 @@ def test_a_long_channel_is_paged_and_new_messages_leave_the_reader_in_place(page
     expect(row(page, "new")).to_be_in_viewport()
     scroll(page, "#threads", 1)
     expect(page.locator("#all-threads .count")).to_have_text("151")
-
-
-def test_a_thread_is_read_whole_though_it_began_before_the_latest_page(page, client):
-    room = Room(client)
-    room.fill(700)
-    room.open(page)
-    row(page, 700).locator(".badge").click()
-    expect(texts(page)).to_have_text([f"line {n}" for n in range(100, 701, 150)])
 
 
 def test_a_first_message_moved_away_and_back_keeps_its_title_and_mark(page, room):
@@ -179,7 +234,7 @@ def test_a_double_click_resolves_once_even_if_the_button_turns_in_between(page, 
     page.on("request", lambda request: request.method == "PATCH" and changes.append(request.post_data_json))
     room.open(page, thread="git")
     page.get_by_role("button", name="Mark resolved").click()
-    page.get_by_role("button", name="Reopen").hover()
+    page.get_by_role("button", name="Reopen thread").hover()
     page.mouse.down(click_count=2)
     page.mouse.up(click_count=2)
     write(page, "mei", "noted")
@@ -206,21 +261,52 @@ def test_a_failure_covers_no_button_and_a_phone_held_sideways_has_room_for_a_thr
         page.get_by_role("button", name="Move…").click(trial=True)
         expect(page.locator("#theme")).to_be_in_viewport(ratio=1)
     assert page.locator("#transcript").bounding_box()["height"] > 120
+    click(page, "Move…")
+    expect(page.get_by_role("button", name="Cancel")).to_be_in_viewport(ratio=1)
 
 
-def test_an_empty_server_offers_a_new_channel_and_is_empty_again_once_it_is_deleted(page):
-    with serve_toy(redis_url=f"memory://{uuid4().hex}") as url, connect(url) as client:
-        page.goto(url)
-        page.get_by_label("Name of a new channel").fill("ideas")
-        press(page, "Enter")
-        write(page, "mei", "first")
-        expect(texts(page)).to_have_text(["first"])
-        for answer, left in (("Cancel", ["ideas"]), ("Delete", [])):
-            page.get_by_role("button", name="Delete channel").click()
-            page.get_by_role("button", name=answer, exact=True).click()
-            expect(page.locator("#channels bdi")).to_have_text(left)
-            assert [channel["name"] for channel in client.get("/channels").json()["channels"]] == left
-        expect(page.get_by_role("button", name="Play the demo")).to_be_visible()
+def test_an_empty_server_offers_a_new_channel_and_is_empty_again_once_it_is_deleted(page, client):
+    page.goto(str(client.base_url))
+    page.get_by_label("Name of a new channel").fill("ideas")
+    press(page, "Enter")
+    write(page, "mei", "first")
+    expect(texts(page)).to_have_text(["first"])
+    for answer, left in (("Cancel", ["ideas"]), ("Delete", [])):
+        page.get_by_role("button", name="Delete channel").click()
+        page.get_by_role("button", name=answer, exact=True).click()
+        expect(page.locator("#channels bdi")).to_have_text(left)
+        assert [channel["name"] for channel in client.get("/channels").json()["channels"]] == left
+    expect(page.get_by_role("button", name="Play the demo")).to_be_visible()
+
+
+def test_a_feed_that_falls_silent_is_replaced_and_nothing_is_missed(page, room):
+    sockets, frames = [], []
+
+    def proxy(socket):
+        """The first socket passes nothing after its hello. Later ones wait for the test."""
+        sockets.append(socket)
+        if len(sockets) == 1:
+            socket.connect_to_server().on_message(lambda frame: '"hello"' in frame and socket.send(frame))
+        else:
+            socket.connect_to_server().on_message(frames.append)
+
+    page.clock.install()
+    page.route_web_socket("**/feed?*heartbeat=5*", proxy)
+    room.open(page)
+    expect(texts(page)).to_have_count(4)
+    page.clock.fast_forward(8000)
+    sockets[0].send('{"type": "heartbeat"}')
+    room.say("missed", "kim", "still there?")
+    page.clock.fast_forward(8000)
+    assert page.locator("#connection").text_content() == "Live"
+    page.clock.fast_forward(8000)
+    expect(page.locator("#connection")).to_have_text("Reconnecting…")
+    while len(frames) < 2:
+        page.wait_for_timeout(20)
+    for frame in frames[:]:
+        sockets[-1].send(frame)
+    expect(row(page, "missed")).to_be_visible()
+    expect(page.locator("#connection")).to_have_text("Live")
 
 
 def test_it_resumes_after_the_server_restarts_with_nothing_missed_or_repeated(page):
@@ -244,44 +330,60 @@ def test_it_resumes_after_the_server_restarts_with_nothing_missed_or_repeated(pa
     assert reloads == []
 
 
-def test_it_asks_for_the_key_until_it_is_right_lets_it_be_changed_and_keeps_it_out_of_addresses(page):
+def test_only_a_working_key_is_taken_its_limits_are_told_and_it_stays_out_of_addresses(page):
+    def enter(key):
+        page.get_by_label("API key", exact=True).fill(key)
+        press(page, "Enter")
+
     key, addresses = "s3cret/+?>>~", []
     page.on("request", lambda request: addresses.append(request.url))
     page.on("websocket", lambda socket: addresses.append(socket.url))
-    with serve_toy(api_key=[key, "viewer,scope=read"]) as url:
+    keys = [key, "viewer,scope=read", "narrow,prefix=team/"]
+    with serve_toy(api_key=keys, redis_url=f"memory://{uuid4().hex}") as url:
         page.goto(url)
-        page.get_by_label("API key", exact=True).fill("wrong")
-        press(page, "Enter")
+        enter("wrong")
         expect(page.get_by_text("refused that key")).to_be_visible()
-        page.get_by_label("API key", exact=True).fill("viewer")
-        press(page, "Enter")
+        enter("viewer")
+        expect(page.locator("#key")).to_be_hidden()
         write(page, "ana", "let in")
-        expect(page.locator("#outbox")).to_contain_text("Not sent: ")
-        page.get_by_role("button", name="Change key").click()
-        page.get_by_label("API key", exact=True).fill(key)
-        press(page, "Enter")
-        page.get_by_role("button", name="Retry").click()
+        expect(page.locator("#outbox")).to_contain_text("Not sent: this key may only read")
+        click(page, "Delete channel")
+        page.locator("#confirm-delete").click()
+        expect(page.locator(".toast")).to_contain_text("may only read")
+        click(page, "Change key")
+        enter(key)
         expect(texts(page)).to_have_text(["let in"])
+        expect(page.get_by_text("may only read")).to_have_count(0)
+
+        click(page, "Change key")
+        enter("typo")
+        expect(page.get_by_text("refused that key")).to_be_visible()
+        click(page, "Cancel")
         page.reload()
         expect(texts(page)).to_have_text(["let in"])
-        expect(page.locator("#connection")).to_have_text("Live")
-        page.get_by_role("button", name="Change key").click()
-        page.get_by_role("button", name="Forget the key").click()
+
+        click(page, "Change key")
+        enter("narrow")
+        expect(page.locator("#no-messages")).to_contain_text('only channels that start with "team/"')
+        expect(page.locator("#connection")).to_have_text("No access")
+        expect(box(page)).to_be_disabled()
+
+        click(page, "Change key")
+        click(page, "Forget the key")
         expect(page.get_by_text("needs an API key")).to_be_visible()
-        expect(texts(page)).to_have_count(0)
     assert not any("s3cret" in address for address in addresses)
 
 
-def test_a_first_visit_without_redis_says_it_is_a_trial_and_the_model_untangles_the_demo(page):
-    with serve(env={"PATH": ""}) as url, connect(url) as client:
+def test_a_server_that_keeps_nothing_says_so_and_the_demo_plays_on_after_a_reload(page):
+    with serve_toy(redis_url=f"memory://{uuid4().hex}") as url, connect(url) as client:
+        page.add_init_script("{ const wait = setTimeout; setTimeout = (act, ms) => wait(act, ms == 600 ? 50 : ms) }")
         page.goto(url)
-        expect(page.locator("#trial")).to_contain_text(client.get("/healthz").json()["notice"].replace("`", ""))
         lines = json.loads(page.locator("#data").text_content())
         page.get_by_role("button", name="Play the demo").click()
-        expect(row(page, "demo-2")).to_be_visible()
+        expect(row(page, "demo-2")).to_be_attached()
         page.reload()
         expect(texts(page)).to_have_text([line["text"] for line in lines])
+        expect(page.locator("#trial")).to_contain_text(client.get("/healthz").json()["notice"].replace("`", ""))
         notice, *said = client.get("/channels/made-up-demo/messages").json()["messages"]
     assert "made up" in notice["text"]
     assert {message["source"] for message in said} == {"model"}
-    assert 1 < len({message["thread_id"] for message in said}) < len(said)

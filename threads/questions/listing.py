@@ -38,12 +38,21 @@ async def list_questions(
     open: bool = True,
     outcome: Collection[Outcome] = (),
     period: Period = _ALWAYS,
+    thread: str | None = None,
     after: str | None = None,
     limit: int = 100,
 ) -> QuestionPage:
-    """Newest first. `outcome` overrules `open`, which keeps those that nobody has taken up."""
+    """Newest first. `outcome` overrules `open`, which keeps those that nobody has taken up.
+
+    A `thread` is one of the first source.
+    """
     outcomes: Collection[Outcome] = outcome or (("ignored",) if open else OUTCOMES)
-    found = await newest(sources, outcomes, period, limit + 1, key_in(after) if after else None)
+    before = key_in(after) if after else None
+    if thread is None:
+        found = await newest(sources, outcomes, period, limit + 1, before)
+    else:
+        within = [each async for each in _in_thread(sources[0], thread, outcomes) if each[1].timestamp in period]
+        found = nlargest(limit + 1, (each for each in within if not before or _key(each) < before), key=_key)
     questions: list[Question] = []
     shown = 0
     while shown < min(len(found), limit) and sum(map(_size, questions)) < _PAGE_CHARACTERS:
@@ -68,6 +77,14 @@ async def newest(
         found = [(source, record) for source, records in zip(some, lists, strict=True) for record in records]
         best = nlargest(limit, best + [each for each in found if not before or _key(each) < before], key=_key)
     return best
+
+
+async def _in_thread(source: QuestionSource, thread_id: str, outcomes: Collection[Outcome]) -> AsyncIterator[Found]:
+    for thread in await source.threads([thread_id]):
+        async for records in all_records(source, Period(thread.started_at, thread.updated_at), outcomes):
+            for record in records:
+                if record.thread_id == thread_id:
+                    yield source, record
 
 
 async def all_records(

@@ -43,13 +43,14 @@ class _Listing:
         self._open, self._outcome, self._after, self._limit = open, parse_outcomes(outcome), after, limit
         self._period = Period(since, until)
 
-    async def of(self, sources: Sequence[QuestionSource]) -> Json:
+    async def of(self, sources: Sequence[QuestionSource], thread: str | None = None) -> Json:
         try:
             page = await list_questions(
                 sources,
                 open=self._open,
                 outcome=self._outcome,
                 period=self._period,
+                thread=thread,
                 after=self._after,
                 limit=self._limit,
             )
@@ -86,9 +87,14 @@ Report = Annotated[_Report, Depends()]
 
 
 @router.get("/channels/{channel}/questions", response_model=QuestionPage, name="list_questions")
-async def list_channel_questions(call: CallDep, channel: ChannelPath, listing: Listing) -> Json:
+async def list_channel_questions(
+    call: CallDep,
+    channel: ChannelPath,
+    listing: Listing,
+    thread: Annotated[OptionalName, Query(description="Only this thread's.")] = None,
+) -> Json:
     """Questions, newest first, those in the middle of a thread too, each with its outcome and its answer."""
-    return await listing.of([await call.store.questions.of(channel)])
+    return await listing.of([await call.store.questions.of(channel)], thread)
 
 
 @router.get("/questions", response_model=QuestionPage)

@@ -2,6 +2,9 @@
 
 import { askForKey, currentKey } from "./key.js";
 
+export const LARGEST_PAGE = 1000;
+const UNREACHABLE = "The server cannot be reached.";
+
 class ApiError extends Error {
   /** `problem` is the service's own account, and has at least a `detail`. */
   constructor(status, problem, retryAfter = 2) {
@@ -21,6 +24,9 @@ export function address(path, query = {}) {
   return url;
 }
 
+/** A route of one channel, or of all where there is none. */
+export const within = (channel, route) => (channel ? channelPath(channel, route) : route);
+
 export const get = (path, query) => request("GET", address(path, query));
 
 export const send = (method, path, value, signal) =>
@@ -34,11 +40,40 @@ export const upload = (file, query, onProgress) =>
     onProgress,
   });
 
+/** The first `size` messages of a list, however many pages that takes. */
+export async function collect(path, query, size) {
+  const messages = [];
+  let after = null;
+  do {
+    const page = await get(path, { ...query, after, limit: Math.min(LARGEST_PAGE, size - messages.length) });
+    messages.push(...page.messages);
+    after = page.next;
+  } while (after && messages.length < size);
+  return { messages, more: Boolean(after) };
+}
+
+/** Why the server does not take `key`, or null. */
+export async function faultOf(key) {
+  const { status } = await exchanged("GET", address("channels", { limit: 1 }), key, {});
+  if (status === 0) return UNREACHABLE;
+  return status === 401 ? "The server refused that key." : null;
+}
+
+/** A report comes as text, and anything else as what its JSON holds. */
+function answerOf(exchange) {
+  if (exchange.status === 200 && new URL(exchange.responseURL).searchParams.has("format")) return exchange.response;
+  try {
+    return JSON.parse(exchange.response);
+  } catch {
+    return null;
+  }
+}
+
 async function request(method, url, options = {}) {
   const key = currentKey();
   const exchange = await exchanged(method, url, key, options);
-  const { status, response: answer } = exchange;
-  if (status === 0) throw new ApiError(0, { detail: "The server cannot be reached." });
+  const [status, answer] = [exchange.status, answerOf(exchange)];
+  if (status === 0) throw new ApiError(0, { detail: UNREACHABLE });
   if (status === 401) return askForKey(key).then(() => request(method, url, options));
   if (status < 300 && (answer || status === 204)) return answer;
   if (status < 300) throw new ApiError(0, { detail: "The server's answer was cut short." });
@@ -50,7 +85,6 @@ async function request(method, url, options = {}) {
 function exchanged(method, url, key, { body, type, signal, onProgress }) {
   const exchange = new XMLHttpRequest();
   exchange.open(method, url);
-  exchange.responseType = "json";
   exchange.setRequestHeader("Cache-Control", "no-cache");
   if (key) exchange.setRequestHeader("Authorization", `Bearer ${key}`);
   if (type) exchange.setRequestHeader("Content-Type", type);

@@ -3,7 +3,7 @@
 import { button, byId, closeButton, el, put } from "../../viewer/js/dom.js";
 import { count } from "../../viewer/js/wording.js";
 import { upload } from "./api.js";
-import { complain, pin } from "./notices.js";
+import { complain, failure, pin } from "./notices.js";
 
 const FIELDS = {
   author: "Author",
@@ -139,7 +139,8 @@ export class Imports {
         : error.message;
       // After these, some of it may be stored. Sending it again adds the rest.
       const outcome = error.passing || error.status >= 500 ? "was not imported in full" : "was not imported";
-      fill(card, "failure", line(file, `${outcome}: ${reason}`), choices(button("Try again", () => again(options))));
+      const retry = button("Try again", () => again(options));
+      fill(card, failure(error), line(file, `${outcome}: ${reason}`), choices(retry));
     }
     card.scrollIntoView({ block: "nearest" });
   }

@@ -17,28 +17,36 @@ export async function askForKey(refused) {
   await new Promise((resolve) => waiting.push(resolve));
 }
 
-/** `onChange()` is called once a person has put another key in place of one that worked. */
-export function offerKeyChange(onChange) {
+/** A key is taken only if `faultOf(key)` finds none. `onChange()` is called once it has replaced another. */
+export function offerKeyChange({ faultOf, onChange }) {
   const offer = byId("change-key");
   offer.hidden = !key;
   offer.addEventListener("click", () => show({ needed: false }));
-  form.addEventListener("submit", (event) => {
+  form.addEventListener("submit", async (event) => {
     event.preventDefault();
-    key = form.elements.key.value.trim();
+    const [typed, replaced] = [form.elements.key.value.trim(), key];
+    const fault = await faultOf(typed);
+    if (fault || !dialog.open) return showFault(fault);
+    key = typed;
     retain("key", key, "sessionStorage");
     offer.hidden = false;
-    form.reset();
-    dialog.close();
-    if (waiting.length === 0) onChange();
     for (const resume of waiting.splice(0)) resume();
+    dialog.close();
+    if (replaced) onChange();
   });
+}
+
+function showFault(fault) {
+  Object.assign(byId("key-refused"), { hidden: !fault, textContent: fault });
+  form.elements.key.select();
 }
 
 function show({ needed, refused }) {
   byId("key-title").textContent = needed ? "This server needs an API key" : "Use another API key";
-  byId("key-refused").hidden = !refused;
   byId("keep-key").hidden = byId("forget-key").hidden = needed;
-  if (!dialog.open) dialog.showModal();
+  if (dialog.open) return;
+  showFault(refused && "The server no longer takes this tab's key.");
+  dialog.showModal();
 }
 
 /** A browser cannot set a WebSocket's headers, and a key in the address would reach logs. */
@@ -56,5 +64,6 @@ byId("forget-key").addEventListener("click", () => {
 
 // Nothing works without the key, so Escape does not dismiss the question.
 dialog.addEventListener("close", () => {
+  form.reset();
   if (waiting.length > 0 && !dialog.open) dialog.showModal();
 });

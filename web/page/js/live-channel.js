@@ -1,17 +1,14 @@
-// A channel of the running service: its latest messages, older pages and searches on demand, and the feed.
+// A channel of the running service: a run of its messages, further pages and questions on demand, and the feed.
 
 import { Channel } from "../../viewer/js/channel.js";
-import { channelPath, get, patiently } from "./api.js";
+import { channelPath, get, LARGEST_PAGE, patiently } from "./api.js";
 import { Feed } from "./feed.js";
 import { Lookup } from "./lookup.js";
 import { complain } from "./notices.js";
 
 const MESSAGES_A_PAGE = 500;
-const THREADS_A_PAGE = 100;
-const FOUND_A_PAGE = 100;
+const ITEMS_A_PAGE = 100;
 const SIMILAR_THREADS = 10;
-const LARGEST_PAGE = 1000;
-const LONGEST_NAME = 256;
 const MOST_MESSAGES = 50_000;
 
 export class LiveChannel extends Channel {
@@ -24,25 +21,26 @@ export class LiveChannel extends Channel {
   /** Loads that are under way, by name, so that each is asked for once. */
   #loading = new Map();
   #wholeThreads = new Set();
+  #wholeQuestions = new Set();
   #lacking = new Set();
-  #older = null;
-  #moreThreads = { all: null, unanswered: null };
-  digest = new Lookup(this, (query) => get(channelPath(this.name, "digest"), query));
-  similar = new Lookup(this, ({ text, exclude }) =>
-    get(channelPath(this.name, "similar"), { text, exclude, limit: SIMILAR_THREADS }),
-  );
-  #matches = new Lookup(this, (query, size) => this.#search(query, size), FOUND_A_PAGE);
-  #questions = new Lookup(this, (query, size) => this.#latest("questions", query, size), FOUND_A_PAGE);
-  #lookups = [this.digest, this.similar, this.#matches, this.#questions];
+  /** Where each list goes on, or null. */
+  #next = { older: null, newer: null, threads: null, questions: null };
+  digest = new Lookup(this, async ({ span }) => {
+    const { since } = span ? await get("period", { channel: this.name, since: span }) : {};
+    return { ...(await get(channelPath(this.name, "digest"), { since })), from: since };
+  });
+  similar = new Lookup(this, (query) => get("similar", { ...query, exclude_in: this.name, limit: SIMILAR_THREADS }));
 
-  constructor(name, onConnection) {
+  /** `onStatus(text)` hears how the connection stands. */
+  constructor(name, onStatus) {
     super(name);
+    this.onStatus = onStatus;
     this.#feed = new Feed(name, {
       onFrame: (frame) => this.#inTurn(() => this.#apply(frame)),
       onConnection: (connected) => {
-        onConnection(connected);
-        // Without a socket there is still history to read, or a reason to show.
-        if (!connected && !this.loaded) this.#once("latest", () => this.#loadLatest());
+        onStatus(connected ? "Live" : "Reconnecting…");
+        // A browser does not say why a socket failed. There may be history to read all the same, or a reason to show.
+        if (!connected && !this.loaded) this.#once("all", () => this.#loadAll());
       },
     });
   }
@@ -53,30 +51,34 @@ export class LiveChannel extends Channel {
   }
 
   loadOlder() {
-    if (this.hasOlder) this.#once("older", async () => this.hasOlder && this.#addPage(await this.#page(this.#older)));
+    if (this.hasOlder) this.#once("older", () => this.hasOlder && this.#loadOlder(this.#next.older));
+  }
+
+  loadNewer() {
+    if (this.hasNewer) this.#once("newer", async () => this.hasNewer && this.#addNewer(await this.#newer()));
+  }
+
+  /** Moves the transcript to a message, however far back that is. */
+  async loadAround(id) {
+    await this.#firstLoad.promise;
+    await this.#inTurn(async () => {
+      const message = this.known.get(id) ?? (await this.#get(["messages", id]));
+      if (!message || this.messages.includes(message)) return;
+      const newer = await this.#newer(message.seq);
+      await this.#loadOlder(message.seq + 1, true);
+      this.#addNewer(newer);
+    });
+  }
+
+  loadLatest() {
+    if (this.hasNewer) return this.#once("latest", () => this.#loadOlder(null, true));
   }
 
   /** Puts a new message at the end of the transcript. */
   append(message) {
     // After a reload the feed may lag behind the page that was loaded. What it brings from before would leave a hole.
-    if (this.hasOlder && message.seq < this.messages[0]?.seq) this.remember(message);
+    if (this.hasNewer || (this.hasOlder && message.seq < this.messages[0]?.seq)) this.remember(message);
     else this.extend([message]);
-  }
-
-  search(query) {
-    if (!this.loaded) return { messages: [], loading: true };
-    const { value, loading, error } = this.#matches.about(query);
-    return { messages: this.#adopt(value).reverse(), more: value?.more, loading, error };
-  }
-
-  loadOlderMatches() {
-    this.#matches.grow();
-  }
-
-  /** Brings `questions` up to date with the service's latest answer. */
-  updateQuestions() {
-    if (this.loaded)
-      this.questions = new Set(this.#adopt(this.#questions.about({ open: true }).value).map(({ id }) => id));
   }
 
   lacksThread(id) {
@@ -84,13 +86,35 @@ export class LiveChannel extends Channel {
   }
 
   hasMoreThreads(unanswered) {
-    return this.#moreThreads[listName(unanswered)] !== null || (unanswered && Boolean(this.#questions.value?.more));
+    return this.#next[unanswered ? "questions" : "threads"] !== null;
   }
 
   loadThreads(unanswered) {
-    const name = listName(unanswered);
-    if (unanswered) this.#questions.grow();
-    if (this.#moreThreads[name]) this.#once(name, () => this.#loadThreadPage(unanswered, this.#moreThreads[name]));
+    const list = unanswered ? "questions" : "threads";
+    if (this.#next[list]) return this.#once(list, () => this.#loadList(list, this.#next[list]));
+  }
+
+  /** A thread's questions, oldest first, whatever became of them. Those that are not known yet are fetched. */
+  questionsIn(threadId) {
+    if (this.loaded && !this.#wholeQuestions.has(threadId)) {
+      this.#wholeQuestions.add(threadId);
+      this.#inTurn(async () => {
+        const page = await this.#get(["questions"], { thread: threadId, open: "false", limit: LARGEST_PAGE });
+        for (const question of page?.messages ?? []) this.#rememberQuestion(question);
+      });
+    }
+    const isWithin = ({ id }) => this.known.get(id).thread_id === threadId && !this.known.get(id).deleted;
+    return [...this.questions.values()].filter(isWithin).sort((a, b) => a.seq - b.seq);
+  }
+
+  /** The question that a message states, or else the nearest that it follows, or else the last before it. */
+  questionFor(message) {
+    const earlier = this.questionsIn(message.thread_id).filter(({ seq }) => seq <= message.seq);
+    for (let step = message; step; step = this.known.get(step.parent_id)) {
+      const asked = earlier.find(({ id, line_ids: lines }) => id === step.id || lines.includes(step.id));
+      if (asked) return asked;
+    }
+    return earlier.at(-1);
   }
 
   loadThread(id) {
@@ -110,7 +134,7 @@ export class LiveChannel extends Channel {
 
   /** Lets go of old messages, so that a page left open on a busy channel does not grow for ever. */
   shrink() {
-    if (this.messages.length > MOST_MESSAGES) this.#once("latest", () => this.#loadLatest());
+    if (this.messages.length > MOST_MESSAGES) this.#once("all", () => this.#loadAll());
   }
 
   /** Loads and frames take turns, so that a slow answer never overwrites a newer frame. */
@@ -141,84 +165,89 @@ export class LiveChannel extends Channel {
       () => get(channelPath(this.name, ...segments), query),
       () => !this.closed,
     ).catch((error) => {
-      if (error.status !== 404 && !this.closed) complain(error);
+      if (error.code === "channel_forbidden") this.#refuse(error.message);
+      else if (error.status !== 404 && !this.closed) complain(error);
       return null;
     });
   }
 
-  /** The newest `size` messages of a list, however many pages that takes. */
-  async #latest(list, query, size) {
-    const messages = [];
-    let after = null;
-    do {
-      const limit = Math.min(LARGEST_PAGE, size - messages.length);
-      const page = await get(channelPath(this.name, list), { ...query, after, limit });
-      messages.push(...page.messages);
-      after = page.next;
-    } while (after && messages.length < size);
-    return { messages, more: Boolean(after) };
+  #refuse(reason) {
+    this.refusal = `This channel cannot be opened: ${reason}.`;
+    this.#feed.close();
+    if (!this.closed) this.onStatus("No access");
   }
 
-  async #search({ words, author }, size) {
-    const mayBeName = !author && words.length <= LONGEST_NAME;
-    const queries = [{ q: words, author }, ...(mayBeName ? [{ author: words }] : [])];
-    const lists = await Promise.all(queries.map((query) => this.#latest("search", query, size)));
-    const found = new Map(lists.flatMap(({ messages }) => messages).map((message) => [message.id, message]));
-    const messages = [...found.values()].sort((a, b) => b.seq - a.seq).slice(0, size);
-    return { messages, more: found.size > size || lists.some(({ more }) => more) };
-  }
-
-  /** The messages of a lookup. One that is known stays as it is, since the feed's word may be the newer. */
-  #adopt(answer) {
-    const adopted = (answer?.messages ?? []).map((message) => this.known.get(message.id) ?? this.remember(message));
-    return adopted.filter((message) => !message.deleted);
+  #rememberQuestion(question) {
+    this.questions.set(question.id, question);
+    if (this.known.has(question.id)) return;
+    const { title, full_text, answer, answer_text, confirmation, first_reply, ...message } = question;
+    this.remember(message);
   }
 
   async #apply(frame) {
-    const { type, message, thread } = frame;
-    if (type === "hello" || type === "gap") return this.#loadLatest();
+    const { type, message, thread, question } = frame;
+    if (type === "hello" || type === "gap") return this.#loadAll();
     if (type === "message") this.append(message);
     else if (message) this.remember(message);
     if (thread) this.rememberThread(thread);
     if (type === "moved") this.#move(frame);
-    for (const lookup of this.#lookups) lookup.expire();
-    if (type === "deleted") for (const lookup of [this.digest, this.similar]) lookup.forget();
+    if (question) this.#rememberQuestion(question);
+    else if (type === "question") this.questions.delete(message.id);
+    for (const lookup of [this.digest, this.similar]) lookup[type === "deleted" ? "forget" : "expire"]();
   }
 
   #move({ message_ids: ids, from_thread_id: from, to_thread_id: to, from_thread: left }) {
     for (const id of ids) if (this.known.has(id)) this.remember({ ...this.known.get(id), thread_id: to });
-    this.#wholeThreads.delete(to);
+    for (const whole of [this.#wholeThreads, this.#wholeQuestions]) whole.delete(to);
     if (left) this.rememberThread(left);
     else this.threads.delete(from);
   }
 
-  async #loadLatest() {
-    const page = await this.#page(null);
-    this.clear();
-    this.#wholeThreads.clear();
-    for (const lookup of this.#lookups) lookup.forget();
-    this.#addPage(page);
-    await Promise.all([false, true].map((unanswered) => this.#loadThreadPage(unanswered, null)));
+  async #loadAll() {
+    const page = await this.#page("desc", null);
+    for (const held of [this.known, this.threads, this.questions, this.#wholeThreads, this.#wholeQuestions]) held.clear();
+    for (const lookup of [this.digest, this.similar]) lookup.forget();
+    this.#addOlder(page, true);
+    await Promise.all(["threads", "questions"].map((list) => this.#loadList(list, null)));
     this.loaded = true;
     this.#firstLoad.resolve();
   }
 
-  #page(after) {
-    return this.#get(["messages"], { order: "desc", limit: MESSAGES_A_PAGE, after });
+  #page(order, after) {
+    return this.#get(["messages"], { order, limit: MESSAGES_A_PAGE, after });
   }
 
-  #addPage(page) {
-    // Those still pending will come by the feed.
-    this.extend((page?.messages ?? []).filter((message) => message.status === "assigned").reverse());
-    this.#older = page?.next ?? null;
-    this.hasOlder = this.#older !== null;
+  #newer(after = this.#next.newer) {
+    return this.#page("asc", after);
   }
 
-  async #loadThreadPage(unanswered, after) {
-    const page = await this.#get(["threads"], { unanswered, limit: THREADS_A_PAGE, after });
+  async #loadOlder(after, afresh = false) {
+    this.#addOlder(await this.#page("desc", after), afresh);
+  }
+
+  #addOlder(page, afresh) {
+    if (afresh) {
+      this.clearTranscript();
+      this.hasNewer = false;
+    }
+    this.extend((page?.messages ?? []).filter(isAssigned).reverse());
+    this.#next.older = page?.next ?? null;
+    this.hasOlder = this.#next.older !== null;
+  }
+
+  #addNewer(page) {
+    this.extend((page?.messages ?? []).filter(isAssigned));
+    this.#next.newer = page?.messages.every(isAssigned) ? page.next : null;
+    this.hasNewer = this.#next.newer !== null;
+  }
+
+  async #loadList(list, after) {
+    const page = await this.#get([list], { limit: ITEMS_A_PAGE, after });
     for (const thread of page?.threads ?? []) this.rememberThread(thread);
-    this.#moreThreads[listName(unanswered)] = page?.next ?? null;
+    for (const question of page?.messages ?? []) this.#rememberQuestion(question);
+    this.#next[list] = page?.next ?? null;
   }
 }
 
-const listName = (unanswered) => (unanswered ? "unanswered" : "all");
+/** Those still pending will come by the feed. */
+const isAssigned = (message) => message.status === "assigned";

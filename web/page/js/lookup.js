@@ -1,5 +1,5 @@
 // A question to the service whose answer is on the page. It is asked when a drawing needs it, and asked again when
-// the channel has changed, so what nobody looks at costs nothing.
+// something has changed, so what nobody looks at costs nothing.
 
 import { patiently, pause } from "./api.js";
 
@@ -16,10 +16,14 @@ export class Lookup {
   #stale = false;
   #busy = false;
   #round = 0;
+  #refreshed = 0;
 
-  /** `ask(subject, size)` gives the answer. `size` is how many items are wanted, and grows by `step`. */
-  constructor(channel, ask, step = 0) {
-    Object.assign(this, { channel, ask, step });
+  /**
+   * `ask(subject, size)` gives the answer. `size` is how many items are wanted, and grows by `step`.
+   * `owner.onChange()` hears of each answer, until `owner.closed`.
+   */
+  constructor(owner, ask, step = 0) {
+    Object.assign(this, { owner, ask, step });
   }
 
   about(subject) {
@@ -28,7 +32,11 @@ export class Lookup {
       Object.assign(this, { subject, value: null, error: null, loading: true });
       [this.#key, this.#size] = [key, this.step];
       this.#load(TYPING_SECONDS);
-    } else if (this.#stale && !this.#busy) this.#load(REFRESH_SECONDS);
+    } else if (this.#stale && !this.#busy) {
+      const wait = Math.max(TYPING_SECONDS, this.#refreshed + REFRESH_SECONDS - performance.now() / 1000);
+      this.#refreshed = performance.now() / 1000 + wait;
+      this.#load(wait);
+    }
     return this;
   }
 
@@ -42,6 +50,11 @@ export class Lookup {
     this.#stale = true;
   }
 
+  /** For a change that should show at once. */
+  refresh() {
+    if (this.#key !== undefined) this.#load(0);
+  }
+
   /** For when the answer may hold text that is gone. */
   forget() {
     this.#round++;
@@ -50,7 +63,7 @@ export class Lookup {
 
   async #load(delay) {
     const round = ++this.#round;
-    const wanted = () => round === this.#round && !this.channel.closed;
+    const wanted = () => round === this.#round && !this.owner.closed;
     this.#busy = true;
     await pause(delay);
     if (!wanted()) return;
@@ -62,6 +75,6 @@ export class Lookup {
     if (!wanted()) return;
     Object.assign(this, outcome, { loading: false });
     this.#busy = false;
-    this.channel.onChange();
+    this.owner.onChange();
   }
 }

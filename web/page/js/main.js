@@ -4,19 +4,25 @@ import { byId, put } from "../../viewer/js/dom.js";
 import { bindKey } from "../../viewer/js/keys.js";
 import { Viewer } from "../../viewer/js/viewer.js";
 import { clockIn } from "../../viewer/js/wording.js";
-import { channelPath, send } from "./api.js";
+import { channelPath, faultOf, send } from "./api.js";
+import { Board } from "./board.js";
 import { Composer } from "./composer.js";
-import { messageActions, offerMove, threadActions } from "./corrections.js";
 import { Demo } from "./demo.js";
+import { DigestView } from "./digest.js";
 import { Directory } from "./directory.js";
+import { AskedBefore, FaqView, SearchView } from "./finding.js";
 import { Imports } from "./imports.js";
-import { AskedBefore, DigestView } from "./insights.js";
 import { offerKeyChange } from "./key.js";
 import { LiveChannel } from "./live-channel.js";
-import { complain } from "./notices.js";
+import { bindMarkKeys, markActions, threadActions } from "./marking.js";
+import { moveActions, offerMove } from "./move.js";
+import { complain, dismiss, setUpNotices } from "./notices.js";
+import { QuestionsView } from "./questions.js";
 
 for (const template of document.querySelectorAll("template[data-into]"))
   byId(template.dataset.into).append(template.content);
+Object.assign(byId("search"), { placeholder: "Ask or search", ariaLabel: "Ask a question, or search messages" });
+setUpNotices();
 
 function showConnection(text) {
   if (byId("connection").textContent !== text) byId("connection").textContent = text;
@@ -26,18 +32,21 @@ function showConnection(text) {
 function open(name) {
   showConnection("Connecting…");
   document.title = `${name} · unbraid`;
-  return new LiveChannel(name, (connected) => showConnection(connected ? "Live" : "Reconnecting…"));
+  return new LiveChannel(name, showConnection);
 }
 
 const viewer = new Viewer({
   open,
   clock: clockIn(),
   actions: {
-    forMessage: (message) => messageActions(viewer.channel, message),
+    forMessage: (message) => [...markActions(viewer.channel, message), ...moveActions(viewer.channel, message)],
     forThread: (thread) => threadActions(viewer.channel, thread),
   },
+  panels: new Map(Object.entries({ questions: "Questions", faq: "FAQ", digest: "Digest" })),
 });
 const composer = new Composer(viewer);
+const board = new Board(viewer);
+board.views = { questions: new QuestionsView(board, composer), faq: new FaqView(board), search: new SearchView(board) };
 const askedBefore = new AskedBefore(viewer);
 const digest = new DigestView(viewer);
 const demo = new Demo(viewer);
@@ -50,14 +59,16 @@ viewer.onDraw = () => {
   const { channel, view } = viewer;
   byId("welcome").hidden = channel.name !== null;
   document.body.classList.toggle("welcoming", channel.name === null);
-  if (channel.live) channel.updateQuestions();
-  for (const part of [composer, askedBefore, digest]) part.draw();
+  for (const part of [board, composer, askedBefore, digest]) part.draw();
   if (channel.live && viewer.transcript.list.pinned && view === "all") channel.shrink();
 };
 
 bindKey("m", "Move the message to another thread", () => {
   if (viewer.selected && viewer.selected.kind !== "system") offerMove(viewer.channel, viewer.selected);
 });
+bindMarkKeys(viewer, composer);
+bindKey("q", "The questions of all channels", () => board.open("questions"));
+bindKey("f", "The FAQ", () => board.open("faq"));
 bindKey("d", "The digest", () => digest.toggle());
 
 byId("new-channel").addEventListener("submit", (event) => {
@@ -92,7 +103,15 @@ byId("delete-channel").addEventListener("click", () => {
   byId("delete").showModal();
 });
 
-offerKeyChange(() => directory.refresh().then(() => viewer.reopen(), complain));
+offerKeyChange({
+  faultOf,
+  onChange() {
+    dismiss(".forbidden");
+    composer.outbox.retryForbidden();
+    board.close();
+    directory.refresh().then(() => viewer.reopen(), complain);
+  },
+});
 
 new Imports({
   onOpen: (name) => viewer.openChannel(name),

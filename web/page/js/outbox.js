@@ -1,8 +1,9 @@
 // What has been written and has no thread yet. Each message has its id from the start and is kept by the browser, so
-// it can be sent any number of times, from any tab and after a reload, and is stored once.
+// it can be sent any number of times, from any tab and after a reload, and is stored once. All tabs share one queue
+// and each sends only its head, so they keep the order without a lock.
 
 import { button, byId, el, redrawer } from "../../viewer/js/dom.js";
-import { recallAll, retain } from "../../viewer/js/memory.js";
+import { follow, retain } from "../../viewer/js/memory.js";
 import { channelPath, get, pause, send } from "./api.js";
 
 const SLOW_SECONDS = 4;
@@ -17,37 +18,40 @@ const nameOf = (entry) => PREFIX + entry.message.id;
 /** An entry's `state` is "unsent" (it is tried until it goes), "pending" (stored) or "refused" (it waits for a person). */
 export class Outbox {
   #redraw = redrawer(byId("outbox"));
-  #entries = recallAll(PREFIX)
-    .map((kept) => JSON.parse(kept))
-    .sort((a, b) => a.written - b.written);
+  #entries = [];
+  /** Why this tab's key may not send an entry. Another tab's may, so it is not shared. */
+  #forbidden = new Map();
   /** For each channel that has a message on its way, what cuts that attempt short. */
   #attempts = new Map();
 
   /** `onEdit(entry)` takes a refused message back. */
   constructor(viewer, onEdit) {
     Object.assign(this, { viewer, onEdit });
-    for (const entry of this.#entries) {
-      if (entry.state === "pending") this.#awaitThread(entry);
-      else this.#drain(entry.channel);
-    }
-    // Another tab has sent or discarded it.
-    addEventListener("storage", ({ key, newValue }) => {
-      const entry = this.#entries.find((other) => key?.endsWith(nameOf(other)));
-      if (entry && newValue === null) this.#remove(entry);
+    follow(PREFIX, (kept) => {
+      for (const entry of this.#entries) if (kept.get(nameOf(entry)) === null) this.#remove(entry);
+      const taken = [...kept.values()].filter(Boolean).map((text) => this.#adopt(JSON.parse(text)));
+      for (const entry of taken) if (entry.state === "unsent") this.#drain(entry.channel);
+      this.draw();
     });
   }
 
-  add(channel, fields) {
+  /** Only a message that `creates` its channel may do so. Any other must not bring a deleted one back. */
+  add(channel, fields, creates) {
     const written = Math.max(Date.now(), (this.#entries.at(-1)?.written ?? 0) + 1);
-    const entry = { channel, written, message: { ...fields, id: newId() } };
+    const entry = { channel, written, creates, message: { ...fields, id: newId() } };
     this.#entries.push(entry);
     this.#set(entry, "unsent");
     this.#drain(channel);
   }
 
-  /** So that a message that was still waiting does not bring a deleted channel back. */
+  /** For a channel that has been deleted from here. */
   forget(channel) {
     for (const entry of this.#entries) if (entry.channel === channel) this.#remove(entry);
+  }
+
+  /** For a new key. */
+  retryForbidden() {
+    for (const entry of this.#entries) if (this.#forbidden.has(entry)) this.#retry(entry);
   }
 
   draw() {
@@ -55,7 +59,17 @@ export class Outbox {
     const arrived = this.#entries.find((entry) => entry.channel === name && known.has(entry.message.id));
     if (arrived) return this.#remove(arrived);
     byId("outbox").hidden = this.#entries.length === 0;
-    this.#redraw([name, this.#entries], () => this.#entries.map((entry) => this.#row(entry)));
+    this.#redraw([name, this.#entries, this.#forbidden.size], () => this.#entries.map((entry) => this.#row(entry)));
+  }
+
+  /** Takes in what an earlier visit or another tab has kept. */
+  #adopt(kept) {
+    const held = this.#entries.find(({ message }) => message.id === kept.message.id);
+    const awaited = held?.state === "pending";
+    const entry = Object.assign(held ?? {}, kept);
+    if (!held) this.#entries = [...this.#entries, entry].sort((a, b) => a.written - b.written);
+    if (entry.state === "pending" && !awaited) this.#awaitThread(entry);
+    return entry;
   }
 
   #set(entry, state, trouble = null) {
@@ -67,12 +81,17 @@ export class Outbox {
   #remove(entry) {
     if (this.#next(entry.channel) === entry) this.#attempts.get(entry.channel)?.abort();
     this.#entries = this.#entries.filter((other) => other !== entry);
+    this.#forbidden.delete(entry);
     retain(nameOf(entry), null);
     this.draw();
   }
 
   #next(channel) {
-    return this.#entries.find((entry) => entry.channel === channel && entry.state === "unsent");
+    return this.#entries.find((entry) => entry.channel === channel && this.#standing(entry).state === "unsent");
+  }
+
+  #standing(entry) {
+    return this.#forbidden.has(entry) ? { state: "refused", trouble: this.#forbidden.get(entry) } : entry;
   }
 
   /** One at a time, so that they arrive in the order in which they were typed. */
@@ -93,12 +112,16 @@ export class Outbox {
     const timer = setTimeout(late, SLOW_SECONDS * 1000);
     const limit = AbortSignal.any([signal, AbortSignal.timeout(HUNG_SECONDS * 1000)]);
     try {
-      const stored = await send("POST", channelPath(entry.channel, "messages"), entry.message, limit);
+      const path = channelPath(entry.channel, "messages") + (entry.creates === false ? "?create=false" : "");
+      const stored = await send("POST", path, entry.message, limit);
       if (stored.status === "assigned") this.#deliver(entry, stored);
       else this.#awaitThread(entry);
     } catch (error) {
       if (signal.aborted) return 0;
-      this.#set(entry, error.passing ? "unsent" : "refused", error.message);
+      const trouble = error.code === "channel_not_found" ? "Its channel has been deleted." : error.message;
+      if (error.status === 403) this.#forbidden.set(entry, trouble);
+      else this.#set(entry, error.passing ? "unsent" : "refused", trouble);
+      this.draw();
       return error.passing ? error.retryAfter : 0;
     } finally {
       clearTimeout(timer);
@@ -129,13 +152,15 @@ export class Outbox {
   }
 
   #retry(entry) {
+    this.#forbidden.delete(entry);
     this.#set(entry, "unsent");
     this.#attempts.get(entry.channel)?.abort();
     this.#drain(entry.channel);
   }
 
   #row(entry) {
-    const { channel, message, state, trouble } = entry;
+    const { channel, message } = entry;
+    const { state, trouble } = this.#standing(entry);
     const edit = () => {
       this.onEdit(entry);
       this.#remove(entry);
@@ -157,13 +182,14 @@ export class Outbox {
   }
 
   #isHeldUp(entry) {
-    return entry.state === "unsent" && Boolean(this.#next(entry.channel).trouble);
+    return this.#standing(entry).state === "unsent" && Boolean(this.#next(entry.channel).trouble);
   }
 
   #status(entry) {
-    if (entry.state === "pending") return "Stored, and waiting for a thread…";
-    if (entry.state === "refused") return `Not sent: ${entry.trouble}`;
-    if (entry.trouble) return `Not sent yet, still trying: ${entry.trouble}`;
+    const { state, trouble } = this.#standing(entry);
+    if (state === "pending") return "Stored, and waiting for a thread…";
+    if (state === "refused") return `Not sent: ${trouble}`;
+    if (trouble) return `Not sent yet, still trying: ${trouble}`;
     return this.#isHeldUp(entry) ? "Not sent yet: it follows the one above." : "Sending…";
   }
 }

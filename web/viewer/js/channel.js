@@ -6,12 +6,13 @@ import { excerpt } from "./wording.js";
 
 const bySeq = (a, b) => a.seq - b.seq;
 
-export const isUnanswered = (thread) => Boolean(thread.question && !thread.answered && !thread.resolved);
-
 export class Channel {
   live = false;
   loaded = true;
   hasOlder = false;
+  hasNewer = false;
+  /** Why the service will not show it. */
+  refusal = null;
   marks = new Marks();
   onChange = () => {};
   /** The transcript: an unbroken run of messages, oldest first. */
@@ -19,8 +20,8 @@ export class Channel {
   /** Those, and any others that were fetched for a thread. */
   known = new Map();
   threads = new Map();
-  /** The questions that nobody has taken up, by id. */
-  questions = new Set();
+  /** By id, each with its `outcome`. A file has only those that nobody has taken up. */
+  questions = new Map();
   #listed = new Set();
   #found;
 
@@ -34,7 +35,11 @@ export class Channel {
 
   loadOlder() {}
 
-  loadOlderMatches() {}
+  loadNewer() {}
+
+  loadAround() {}
+
+  loadLatest() {}
 
   loadThreads() {}
 
@@ -42,9 +47,9 @@ export class Channel {
 
   close() {}
 
-  clear() {
+  clearTranscript() {
     this.messages = [];
-    for (const collection of [this.known, this.threads, this.questions, this.#listed]) collection.clear();
+    this.#listed.clear();
   }
 
   /** Adds messages, oldest first, to the transcript. */
@@ -83,31 +88,16 @@ export class Channel {
     return !this.threads.has(threadId);
   }
 
-  /** `messages`, oldest first. The live page may also give `more`, `loading` and `error`. */
   search(query) {
     if (this.#found?.query !== query) this.#found = { query, messages: this.messages.filter((m) => query.matches(m)) };
-    return this.#found;
+    return this.#found.messages;
   }
 
-  /** Whether it is an open question in the middle of a thread. A thread's summary speaks for its first message. */
-  isOpenQuestion(message) {
-    return (
-      this.questions.has(message.id) &&
-      message.id !== message.thread_id &&
-      !message.deleted &&
-      !this.threads.get(message.thread_id)?.resolved
-    );
-  }
-
-  /** The threads that nobody has answered, and the messages within threads, in the order of `listThreads`. */
-  listUnanswered(threads) {
-    const asked = [...this.questions].map((id) => this.known.get(id)).filter((m) => m && this.isOpenQuestion(m));
-    const time = (item) => item.activity ?? Date.parse(item.timestamp);
-    const seq = (item) => this.known.get(item.id)?.seq ?? 0;
-    // After “anyone here?”, the question itself stands for its thread.
-    const covered = new Set(asked.map((message) => message.thread_id));
-    const items = [...threads.filter((thread) => isUnanswered(thread) && !covered.has(thread.id)), ...asked];
-    return items.sort(this.live ? (a, b) => time(b) - time(a) || seq(b) - seq(a) : (a, b) => seq(a) - seq(b));
+  /** The messages whose question nobody has taken up: the newest first while live, and in a file the oldest. */
+  listUnanswered() {
+    const waiting = [...this.questions.values()].filter(({ outcome }) => outcome === "ignored");
+    const asked = waiting.map(({ id }) => this.known.get(id)).filter((message) => message && !message.deleted);
+    return asked.sort(this.live ? (a, b) => bySeq(b, a) : bySeq);
   }
 
   /** Latest activity first while live; in a file, the order in which they began. */

@@ -11,6 +11,9 @@ export function showPane(pane) {
   for (const tab of paneButtons) tab.setAttribute("aria-pressed", tab.dataset.pane === pane);
 }
 
+/** A wide window has no tabs, and always shows the messages. */
+export const shownPane = () => (byId("panes").offsetParent ? document.body.dataset.pane : "messages");
+
 export function drawChannels(channels, current, onChoose) {
   const entry = ({ name, size }) =>
     el(

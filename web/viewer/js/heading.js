@@ -2,7 +2,7 @@
 
 import { button, byId, el, link, redrawer } from "./dom.js";
 import { badge } from "./marks.js";
-import { stateTag } from "./thread-list.js";
+import { stateTag } from "./tags.js";
 import { count, people } from "./wording.js";
 
 export class Heading {
@@ -15,16 +15,22 @@ export class Heading {
 
   /** `found` is what the search gave, if one is shown. */
   draw(found) {
-    const { channel, view, threadId, query, digest } = this.viewer;
-    const origin = view === "thread" && (query.text.trim() ? "Results" : digest && "Digest");
-    const matches = found && !found.loading && !found.error && [found.messages.length, found.more];
+    const { channel, view, threadId } = this.viewer;
+    const origin = this.#origin();
     const thread = view === "thread" && [channel.threads.get(threadId), channel.lacksThread(threadId)];
     this.#node.hidden = !found && !thread;
-    this.#redraw([channel.name, threadId, origin, matches, thread], () => {
+    this.#redraw([channel.name, threadId, origin, found?.length, thread], () => {
       if (this.#node.hidden) return [];
-      const back = button(`← ${origin || "All messages"}`, () => this.viewer.back());
-      return [back, ...(thread ? this.#thread(...thread) : [tally(matches)])];
+      const back = button(`← ${origin}`, () => this.viewer.back());
+      return [back, ...(thread ? this.#thread(...thread) : [tally(found)])];
     });
+  }
+
+  #origin() {
+    const { view, query, panel, panels, fromPane, threads } = this.viewer;
+    if (view !== "thread") return "All messages";
+    if (fromPane === "threads") return threads.unanswered ? "Unanswered" : "Threads";
+    return query.text.trim() ? "Results" : (panels.get(panel) ?? "All messages");
   }
 
   #thread(thread, lacking) {
@@ -46,8 +52,4 @@ export class Heading {
   }
 }
 
-function tally(matches) {
-  const [shown, more] = matches || [];
-  const text = more ? `The latest ${shown} matches; scroll up for more` : matches && count(shown, "match", "matches");
-  return el("p", { class: "about", role: "status" }, text);
-}
+const tally = (found) => el("p", { class: "about", role: "status" }, count(found.length, "match", "matches"));

@@ -4,7 +4,7 @@ import { button, byId, closeButton, el, link, redrawer } from "./dom.js";
 import { excerpt, isDoubtful, percent } from "./wording.js";
 
 const SOURCES = {
-  reply: "A reply on its platform",
+  reply: "Placed by its writer",
   correction: "Placed by a person",
   review: "Placed by a reviewer that read the later messages",
   rule: "Placed by rule",
@@ -22,7 +22,9 @@ export class Inspector {
     const { viewer } = this;
     const parent = viewer.channel.known.get(message?.parent_id);
     this.#node.hidden = !message || message.kind === "system";
-    this.#redraw([message, parent, viewer.threadId], () => {
+    const actions = this.#node.hidden ? [] : viewer.actions.forMessage(message);
+    const labels = actions.map((action) => action && action.outerHTML);
+    this.#redraw([message, parent, viewer.threadId, labels], () => {
       if (this.#node.hidden) return [];
       return [
         el(
@@ -31,9 +33,15 @@ export class Inspector {
           el("p", {}, place(message, parent)),
           el("p", { class: "facts" }, grounds(message), link(message.url, "Original")),
         ),
-        viewer.threadId === null && button("Read thread", () => viewer.openThread(message.thread_id, message.id)),
-        message.parent_id ? el("button", { onclick: () => viewer.goToParent() }, "Go to parent") : null,
-        ...viewer.actions.forMessage(message),
+        el(
+          "div",
+          { class: "actions" },
+          actions,
+          message.parent_id && el("button", { onclick: () => viewer.goToParent() }, "Go to parent"),
+          viewer.threadId === null
+            ? button("Read thread", () => viewer.openThread(message.thread_id, message.id))
+            : button("Show in channel", () => viewer.showInChannel(message)),
+        ),
         closeButton("Close", () => viewer.deselect()),
       ];
     });

@@ -8,11 +8,17 @@ export function recall(name, store = "localStorage") {
   }
 }
 
-/** The values of all the names that start with `prefix`. */
-export function recallAll(prefix) {
+/** `onKept(values)` gets those whose names start with `prefix`: first all, then each that another tab changes. */
+export function follow(prefix, onKept) {
+  const isFollowed = (key) => key?.startsWith(`unbraid.${prefix}`);
+  const read = (keys) => new Map(keys.map((key) => key.slice("unbraid.".length)).map((name) => [name, recall(name)]));
+  addEventListener("storage", ({ key }) => isFollowed(key) && onKept(read([key])));
+  onKept(read(keptKeys().filter(isFollowed)));
+}
+
+function keptKeys() {
   try {
-    const names = Object.keys(localStorage).filter((name) => name.startsWith(`unbraid.${prefix}`));
-    return names.map((name) => localStorage.getItem(name));
+    return Object.keys(localStorage);
   } catch {
     return [];
   }

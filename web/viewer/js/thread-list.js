@@ -1,19 +1,11 @@
 // The threads beside the transcript: all of them, or the questions that nobody has answered.
 
-import { isUnanswered } from "./channel.js";
 import { Cursor } from "./cursor.js";
 import { button, byId, el, link } from "./dom.js";
 import { badge } from "./marks.js";
+import { stateTag, waitingTag } from "./tags.js";
 import { VirtualList } from "./virtual-list.js";
 import { count, excerpt, people } from "./wording.js";
-
-export function stateTag(thread) {
-  if (thread.resolved) return el("span", { class: "tag" }, "resolved");
-  if (!isUnanswered(thread)) return null;
-  return thread.possibly_answered
-    ? el("span", { class: "tag guess", title: "Its only replies are doubtful guesses" }, "possibly answered")
-    : el("span", { class: "tag waiting" }, "unanswered");
-}
 
 export class ThreadList {
   unanswered = false;
@@ -24,7 +16,8 @@ export class ThreadList {
     this.viewer = viewer;
     this.list = new VirtualList(byId("threads"), {
       render: (item) => (item.thread_id ? this.#question(item) : this.#card(item)),
-      version: (item) => `${item.revision} ${viewer.channel.threads.get(item.thread_id)?.title}`,
+      version: ({ id, thread_id: threadId, revision }) =>
+        [revision, viewer.channel.threads.get(threadId)?.revision, viewer.channel.questions.get(id)?.title].join(),
       rowHeight: 70,
       sticky: "start",
       onDraw: () => this.#mark(),
@@ -44,8 +37,7 @@ export class ThreadList {
 
   draw(place) {
     const { channel } = this.viewer;
-    const all = channel.listThreads();
-    const lists = [all, channel.listUnanswered(all)];
+    const lists = [channel.listThreads(), channel.listUnanswered()];
     this.#tabs.forEach((tab, index) => {
       const more = channel.hasMoreThreads(index === 1) ? "+" : "";
       tab.setAttribute("aria-pressed", this.unanswered === (index === 1));
@@ -72,7 +64,7 @@ export class ThreadList {
       card.setAttribute("aria-current", (item.thread_id ?? item.id) === this.viewer.threadId);
   }
 
-  /** An item is a thread, or a message that asks something within one. */
+  /** An item is a thread, or a message that asks something. */
   #open(item) {
     if (item.thread_id) this.viewer.openThread(item.thread_id, item.id);
     else this.viewer.openThread(item.id);
@@ -90,10 +82,12 @@ export class ThreadList {
 
   #question(message) {
     const { channel } = this.viewer;
-    const within = channel.threads.has(message.thread_id) ? `“${channel.titleOf(message.thread_id)}”` : "a thread";
-    return this.#entry(message, excerpt(message), `${people([message.author])}, in ${within}`, [
+    const thread = channel.threads.get(message.thread_id);
+    const title = excerpt({ text: channel.questions.get(message.id).title || message.text });
+    const within = thread && message.id !== thread.id ? `, in “${channel.titleOf(thread.id)}”` : "";
+    return this.#entry(message, title, people([message.author]) + within, [
       this.#time(message.timestamp, message.id, "Asked"),
-      el("span", { class: "tag waiting" }, "open question"),
+      waitingTag(thread),
       link(message.url, "Original"),
     ]);
   }

@@ -4,6 +4,7 @@ import { drawArcs } from "./arcs.js";
 import { Cursor } from "./cursor.js";
 import { button, byId, el, svg } from "./dom.js";
 import { nameplate } from "./marks.js";
+import { outcomeTag } from "./tags.js";
 import { richText } from "./text.js";
 import { VirtualList } from "./virtual-list.js";
 import { isDoubtful, percent } from "./wording.js";
@@ -22,12 +23,7 @@ export class Transcript {
     this.list = new VirtualList(byId("transcript"), {
       render: (message, previous) => this.#row(message, previous),
       version: (message) =>
-        [
-          message.revision,
-          viewer.channel.isOpenQuestion(message),
-          this.#expanded.has(message),
-          viewer.query.text,
-        ].join(),
+        [message.revision, this.#role(message), this.#expanded.has(message), viewer.query.text].join(),
       rowHeight: 32,
       sticky: "end",
       onDraw: () => this.#decorate(),
@@ -50,6 +46,14 @@ export class Transcript {
     texts.forEach((text, index) => text.parentNode.classList.toggle("long", overflows[index]));
     for (const text of texts.filter((_, index) => overflows[index])) showFirstMark(text);
     drawArcs(this.#arcs, this.list, this.viewer.channel, this.cursor.item);
+  }
+
+  /** A question's outcome, or "answer". Outside its thread, only a question that waits stands out. */
+  #role({ id }) {
+    const { channel, view } = this.viewer;
+    const outcome = channel.questions.get(id)?.outcome;
+    if (view !== "thread" || !channel.live) return outcome === "ignored" ? outcome : null;
+    return outcome ?? ([...channel.questions.values()].some((asked) => asked.answer_ids[0] === id) ? "answer" : null);
   }
 
   #toggle(message) {
@@ -115,7 +119,7 @@ export class Transcript {
         "span",
         { class: "notes" },
         message.bot && el("span", { class: "tag" }, "bot"),
-        channel.isOpenQuestion(message) && el("span", { class: "tag waiting" }, "open question"),
+        outcomeTag(this.#role(message)),
         PLACED.has(message.source) && el("span", { class: "tag" }, PLACED.get(message.source)),
         doubtful && el("span", { class: "tag guess" }, `doubtful ${percent(message.confidence)}`),
         time,
@@ -133,7 +137,7 @@ export class Transcript {
 const bottomOf = (node) => (node ? node.offsetTop + node.offsetHeight : 0);
 
 /** A folded message shows the part in which the search found something. */
-function showFirstMark(text) {
+export function showFirstMark(text) {
   const mark = text.querySelector("mark");
   if (!mark) return;
   const depth = mark.getBoundingClientRect().top - text.getBoundingClientRect().top + text.scrollTop;

@@ -14,8 +14,8 @@ export class VirtualList {
   #rest = { scrollTop: -1, place: "start" };
 
   /**
-   * `render(item, previous)` makes a row, `rowHeight` is a short row's height, and `sticky` is "start" or "end".
-   * A row is made again when `version(item)` changes.
+   * `render(item, previous)` makes a row, `rowHeight` is a short row's height, and `sticky` is "start", "end" or
+   * null. A row is made again when `version(item)` changes.
    */
   constructor(scroller, { render, version, rowHeight, sticky, onDraw, onView }) {
     Object.assign(this, { scroller, render, version, rowHeight, sticky, onDraw, onView });
@@ -66,7 +66,8 @@ export class VirtualList {
   }
 
   #note() {
-    this.#rest = { scrollTop: this.scroller.scrollTop, place: this.#at(this.sticky) ? this.sticky : this.#anchor() };
+    const place = this.sticky && this.#at(this.sticky) ? this.sticky : this.#anchor();
+    this.#rest = { scrollTop: this.scroller.scrollTop, place };
   }
 
   #at(end) {
@@ -81,7 +82,8 @@ export class VirtualList {
   #anchor() {
     const { scrollTop } = this.scroller;
     const [item] = this.visible();
-    if (item) return { item, index: this.#start, offset: this.rows.get(item).offsetTop - scrollTop };
+    const row = this.rows.get(item);
+    if (row) return { item, index: row.getAttribute("aria-posinset") - 1, offset: row.offsetTop - scrollTop };
     // The scroll bar was dragged into a spacer.
     const beyond = scrollTop - this.below.offsetTop;
     const index = beyond < 0 ? scrollTop / this.#unit : this.#start + this.rows.size + beyond / this.#unit;
