@@ -26,7 +26,6 @@ LONGEST_INTERVAL = 30.0
 OLDEST = timedelta(days=1)
 """How long after it fell due a question is still worth a notice."""
 MOST_WAITING = 200
-MOST_HINTED = 2
 
 
 class Reminders:
@@ -100,17 +99,18 @@ class Hints:
             return
         page = await self.rooms.client.questions(self.rooms.channels[request.room], open=False, since=message.timestamp)
         question = next((each for each in page.messages if each.id == message.id and not each.answer), None)
-        found = await self._earlier(question, await self.rooms.view(request, everywhere=True)) if question else []
-        if found and (key := (request.sender, found[0].channel, found[0].id)) not in self.told:
+        earlier = question and await self._earlier(question, await self.rooms.view(request, everywhere=True))
+        if earlier and (key := (request.sender, earlier.channel, earlier.id)) not in self.told:
             self.told[key] = None
-            lines = [Line("This may have been answered before:")]
-            for earlier in found:
-                lines += [Line(asked(earlier, self.rooms.title(earlier.channel)), earlier.url), *answer_lines(earlier)]
+            text = asked(earlier, self.rooms.title(earlier.channel))
+            lines = [Line("This may have been answered before:"), Line(text, earlier.url), *answer_lines(earlier)]
             await self.rooms.adapter.tell(request, lines)
 
-    async def _earlier(self, question: Question, view: View) -> list[Question]:
-        """The answered questions that are close enough to be offered unasked."""
+    async def _earlier(self, question: Question, view: View) -> Question | None:
+        """The best answered question, if it is close enough to be offered unasked."""
         query = {"limit": NEAREST, "min_score": 0 if self.pick else HINT_SCORE, "answered": True}
         found = await self.rooms.similar(view, question.full_text, question, **query)
         nearest = [earlier for earlier, _ in found if earlier.answer][:NEAREST]
-        return (await asyncio.to_thread(self.pick, question.full_text, nearest) if self.pick else nearest)[:MOST_HINTED]
+        return next(
+            iter(await asyncio.to_thread(self.pick, question.full_text, nearest) if self.pick else nearest), None
+        )

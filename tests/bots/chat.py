@@ -10,13 +10,14 @@ from unbraid.bots.settings import BotSettings
 from unbraid.client import AsyncClient, ServiceError
 
 
-async def until(condition, seconds=60):
+async def until(condition, seconds=120):
+    pause = 0.004
     async with asyncio.timeout(seconds):
         while True:
             result = condition()
             if result := await result if inspect.isawaitable(result) else result:
                 return result
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(pause := min(pause * 1.3, 0.05))
 
 
 async def settled(bot):

@@ -1,7 +1,7 @@
 """The core, behind an adapter that is only a list."""
 
 import asyncio
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from hypothesis import given
@@ -108,6 +108,22 @@ async def test_history_that_comes_late_is_stored_in_order_with_what_changed_mean
         chat.listener.missed()
         await settled(bot)
     assert await chat.texts() == ["one", "two", "", "live", "still live"]
+
+
+async def test_a_hole_behind_a_later_post_is_filled_and_a_late_backfill_goes_first(chat):
+    def unseen(text, age):
+        chat.past.append(posted("ana", id=text, author="ana", text=text, timestamp=datetime.now(UTC) - age))
+
+    chat.has_history = True
+    unseen("oldest", timedelta(hours=1))
+    async with chat.running():
+        await chat.say("ana", "live")
+    unseen("missed", timedelta())
+    await chat.client.post(chat.channel, author="web", text="through the API")
+    async with chat.running():
+        assert await chat.texts() == ["live", "missed", "through the API"]
+    async with chat.running(backfill=datetime.now(UTC) - timedelta(days=1)):
+        assert await chat.texts() == ["oldest", "live", "missed", "through the API"]
 
 
 async def test_an_asker_is_told_when_the_service_is_away(chat, proxy, caplog):

@@ -100,9 +100,7 @@ async def test_a_native_reply_a_bots_line_and_a_mention_after_a_rename_are_passe
 
 
 @with_history
-async def test_what_changed_while_the_bot_was_away_is_reconciled_and_older_history_goes_in_its_place(chat):
-    start = datetime.now(UTC) - timedelta(hours=1)
-    await chat.say("ana", "oldest", at=start + timedelta(minutes=1))
+async def test_what_changed_while_the_bot_was_away_is_reconciled(chat):
     async with chat.running():
         root, typo, secret = [await chat.say("ana", text) for text in ("root", "tpyo", "hunter2")]
         inside = await chat.say("bo", "hunter3", in_thread=root)
@@ -111,13 +109,9 @@ async def test_what_changed_while_the_bot_was_away_is_reconciled_and_older_histo
     await chat.delete("ana", secret)
     await chat.delete("bo", inside)
     await chat.edit("ana", typo, "typo")
-    await chat.say("ana", "missed")
     await chat.client.post(chat.channel, id="123", author="web", text="not from the platform")
-    expected = ["root", "typo", "", "", "last", "missed", "not from the platform"]
     async with chat.running():
-        assert await chat.texts() == expected
-    async with chat.running(backfill=start):
-        assert await chat.texts() == ["oldest", *expected]
+        assert await chat.texts() == ["root", "typo", "", "", "last", "not from the platform"]
 
 
 @with_replies

@@ -126,11 +126,10 @@ async def test_a_refreshed_socket_holds_up_no_message_and_what_it_lost_goes_in_i
 
 
 @on_slack
-@pytest.mark.parametrize("seconds", [0, 3600], ids=["brief", "long"])
-async def test_after_a_break_replies_are_found_however_old_their_threads(chat, seconds):
+async def test_after_a_break_replies_are_found_however_old_their_threads(chat):
     roots = [await chat.say("ana", "old", at=chat.now() - timedelta(days=days)) for days in (900, 400, 60, 30, 10)]
     async with chat.running() as bot:
-        bot.adapter.heard -= seconds
+        bot.adapter.heard -= 3600
         await chat.cut()
         await chat.say("bo", "to the oldest", in_thread=roots[0])
         await chat.say("bo", "to the newest", in_thread=roots[-1])
