@@ -60,7 +60,10 @@ def build_server(source: "AsyncClient | Future[ExportedChat]") -> MCPServer:
         if isinstance(source, AsyncClient):
             return source
         try:
-            return await asyncio.wait_for(asyncio.shield(asyncio.wrap_future(source)), LOADING_SECONDS)
+            async with asyncio.timeout(LOADING_SECONDS):
+                while not source.done():
+                    await asyncio.sleep(0.05)
+            return source.result()
         except TimeoutError:
             raise UnbraidError("the files are still being read and threaded; ask again") from None
 

@@ -27,11 +27,11 @@ function isForUs(message: Message): boolean {
 
 async function answer(asked: Message): Promise<void> {
   const context = await api.GET("/channels/{channel}/messages/{id}/context", {
-    params: { path: { channel, id: asked.id }, query: { follow: "parents", max_chars: 4000 } },
+    params: { path: { channel, id: asked.id }, query: { follow: "parents", max_chars: 4000, format: "text" } },
+    parseAs: "text",
   });
   if (context.error) throw new Error(context.error.detail);
-  const transcript = context.data.messages.map(({ author, text }) => `${author}: ${text}`).join("\n");
-  const text = await complete(`You are ${NAME}. Reply to the last message.\n${transcript}`);
+  const text = await complete(`You are ${NAME}. Reply to the last message.\n${context.data}`);
   const posted = await api.POST("/channels/{channel}/messages", {
     params: { path: { channel } },
     body: { id: `${NAME}-${asked.seq}`, author: NAME, text, bot: true, reply_to: asked.id },

@@ -236,9 +236,11 @@ class ChannelEditor:
                 mentions = [name for name in message.mentions if gone.isdisjoint(_spellings(name))]
                 if mentions != message.mentions:
                     self.writes.put(Table.BODIES, row.seq, body_of(message.model_copy(update={"mentions": mentions})))
-                self.writes.put_addressees(
-                    message, [each for each in message.addressees if each.casefold() not in gone]
-                )
+                addressees = [each for each in message.addressees if each.casefold() not in gone]
+                self.writes.put_addressees(message, addressees)
+                changed = (mentions, addressees) != (message.mentions, message.addressees)
+                if changed and (thread := await self.read("HGET", Table.THREADS, str(message.thread_id))):
+                    self.writes.announce("edited", ThreadRow.decode(thread), message)
         self.writes.drop_state()
         return rows[-1].seq if more else MAX_SEQ
 

@@ -139,6 +139,17 @@ async def test_text_that_was_moved_out_of_a_lively_thread_is_withdrawn_from_it_a
         assert await indexer.next(2) == [("thread.erased", "a", ["a", "c"]), ("thread.erased", "b", [""])]
 
 
+async def test_an_erased_person_leaves_the_mentions_that_were_delivered(indexer):
+    await indexer.post("zelda")
+    await indexer.post("a", mentions=["zelda"])
+    async with indexer.running():
+        await indexer.next(2)
+        await indexer.client.delete_author(indexer.channel, "zelda")
+        await indexer.next(2)
+    held = {body["data"]["thread_id"]: body["data"] for body in indexer.accepted}
+    assert "zelda" not in str(held["a"])
+
+
 async def test_a_channel_that_was_made_again_meanwhile_has_its_old_text_withdrawn_at_once(indexer):
     await indexer.post("a", "hunter2", timestamp=LONG_AGO)
     async with indexer.running(quiet=3600):
