@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice, takewhile
+from multiprocessing.pool import ThreadPool
 
 from ..client import Client, ServiceError, Unreachable
 from ..client.process import is_absent
@@ -12,6 +14,8 @@ from ..threads.questions.marks import mark_of
 from .bookmarks import Bookmark
 from .marks import marks_of
 from .reviewer import Findings, Reviewer, ReviewError, ReviewWindow, Say
+
+_MARKS_AT_ONCE = 16
 
 
 @dataclass
@@ -89,24 +93,25 @@ class Visit:
     def _mark(self, window: ReviewWindow, findings: Findings, marks: dict[str, Mark]) -> None:
         stored = {message.id: mark_of(message, "review") for message in window.messages}
         stating = {line.id: request.lines for request in findings.requests or () for line in request.lines}
-        for key, mark in marks.items():
-            if mark == stored.get(key):
-                continue
-            with _unless_overtaken():
-                if not mark.question:
-                    self.client.mark_question(self.channel, key, question=False, source="review")
-                    continue
-                # A line may have been erased or edited while the model read it.
-                intact = all((now := self._find(line.id)) and now.text == line.text for line in stating[key])
-                title = (intact and mark.title) or ""
-                if mark.outcome == "ignored":
-                    # So a reply counts at once, and does not wait for the next reading.
-                    self.client.mark_question(self.channel, key, reopen=True, title=title, source="review")
-                else:
-                    answers = [each for each in mark.answer_ids or () if (now := self._find(each)) and now.is_speech]
-                    self.client.mark_question(
-                        self.channel, key, outcome=mark.outcome, answer_ids=[*answers], title=title, source="review"
-                    )
+        changed = [(key, mark, stating.get(key, [])) for key, mark in marks.items() if mark != stored.get(key)]
+        # The service judges a thread anew after a mark, and once is enough for those that come together.
+        with ThreadPool(_MARKS_AT_ONCE) as pool:
+            pool.starmap(self._put_mark, changed, chunksize=1)
+
+    def _put_mark(self, key: str, mark: Mark, lines: list[StoredMessage]) -> None:
+        put = partial(self.client.mark_question, self.channel, key, source="review")
+        with _unless_overtaken():
+            if not mark.question:
+                put(question=False)
+                return
+            # A line may have been erased or edited while the model read it.
+            intact = all((now := self._find(line.id)) and now.text == line.text for line in lines)
+            title = (intact and mark.title) or ""
+            if mark.outcome == "ignored":
+                put(reopen=True, title=title)  # so that a reply counts at once, and not only after the next reading
+            else:
+                answers = (each for each in mark.answer_ids or () if (now := self._find(each)) and now.is_speech)
+                put(outcome=mark.outcome, answer_ids=[*answers], title=title)
 
 
 @contextmanager
