@@ -181,7 +181,7 @@ class LlmEndpoint:
         """
         if read < _SHORTEST_CONTEXT:
             return
-        if read >= len(f"{prompt.system} {prompt.user}".split()):
+        if read != self.context and read >= len(f"{prompt.system} {prompt.user}".split()):
             if all((read + 2) % unit > 4 for unit in (500, 512)):
                 return
             longer = Prompt(prompt.system, prompt.user + "\n-" * 20, _FEWEST_TOKENS)

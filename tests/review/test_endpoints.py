@@ -60,13 +60,14 @@ def test_text_follows_no_redirect_and_passes_no_plain_proxy(run, endpoint, monke
 def test_windows_are_fitted_to_a_short_context(run, endpoint, too_long, context):
     def behave(handler, prompt):
         fitting = says(by_topic, usage={"prompt_tokens": tokens(handler), "completion_tokens": 5 * len(asked(prompt))})
+        cut.extend([prompt] * (tokens(handler) > context))
         (too_long if tokens(handler) > context else fitting)(handler, prompt)
 
-    endpoint.usually = behave
+    endpoint.usually, cut = behave, []
     wordy = {line: {"text": f"topic{line % 3} " + "word " * 10} for line in range(500)}
     after, said = run(glued(500, changes=wordy), window=340, parallel=4)
     assert links(after) == untangled(500)
-    assert (f"context holds {context:,} tokens" in said, len(endpoint.requests) < 35) == (True, True)
+    assert (f"context holds {context:,} tokens" in said, len(cut) <= 6) == (True, True)
 
 
 def test_a_count_that_is_round_by_chance_is_no_context(run, endpoint):

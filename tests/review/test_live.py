@@ -216,11 +216,19 @@ def test_two_cannot_share_one_place(client, channel, live):
             live().run_once()
 
 
-def test_the_command_resumes_after_a_kill(url, client, channel, endpoint):
+def test_the_command_resumes_after_a_kill(url, client, channel, live, llm, endpoint, tmp_path):
     post(client, channel, range(30))
     endpoint.script = [says(by_topic), hangs]
     command = [*UNBRAID, "review", "--with", "llm", "--url", url, "--prefix", channel]
-    command += ["--llm-url", endpoint.url, "--llm-model", "tiny", "--llm-unchecked"]
+    command += [
+        "--llm-url",
+        endpoint.url,
+        "--llm-model",
+        "tiny",
+        "--llm-unchecked",
+        "--state",
+        tmp_path / "place.sqlite",
+    ]
     variables = environment(UNBRAID_API_KEY="writer", UNBRAID_LLM_WINDOW="20")
     options = {"env": variables, "stderr": subprocess.PIPE, "text": True, "cwd": "/"}
     with subprocess.Popen([*command, "--quiet-after", "1s"], **options) as process:
@@ -228,9 +236,9 @@ def test_the_command_resumes_after_a_kill(url, client, channel, endpoint):
             eventually(lambda: len(endpoint.requests) == 2 or process.poll() is not None)
         finally:
             process.kill()
+        assert process.stderr.read().startswith(f"Sending chat text to {endpoint.url}")
     assert reviewed(client, channel) == list(range(16))
-    finished = subprocess.run([*command, "--once"], **options, check=True)
-    assert finished.stderr.startswith(f"Sending chat text to {endpoint.url}")
+    live(llm(window=20)).run_once()
     assert (links(client.export(channel)), len(endpoint.requests)) == (untangled(30), 3)
 
 

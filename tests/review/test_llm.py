@@ -11,12 +11,17 @@ import unbraid
 from tests.review.chat import glued, links, untangled
 from tests.review.endpoint import asked, by_topic, says, texts
 from unbraid.cli.evaluate import evaluate
+from unbraid.formats import read
+from unbraid.models import Engine
 from unbraid.review.files import review_messages
 from unbraid.review.llm import check
 from unbraid.review.llm.answer import read_links, read_requests
 from unbraid.review.reviewer import ReviewError, WeakModelError
 from unbraid.schema import Mark, Period
 from unbraid.threads.questions.model import QuestionModel
+from unbraid.training.data.own_chat import channel_log
+from unbraid.training.progress import Progress
+from unbraid.training.questions.fine_tuning import fine_tune_questions
 
 FOUR_WINDOWS = 230
 
@@ -196,3 +201,14 @@ def test_evaluate_scores_an_endpoint_on_the_room_and_on_labelled_links_and_quest
     report = json.loads(capsys.readouterr().out)
     assert report["corpora"]["modern"]["review"]["link"]["f1"] == 100
     assert (report["questions"]["corpora"]["all, reviewed"]["answer"]["f1"], len(endpoint.requests)) == (100, 2)
+
+
+def test_what_it_settled_in_a_file_teaches_both_small_models(run, tmp_path):
+    said = {line: {"text": f"topic{line % 3} help with this?"} for line in (5, 305)}
+    path = tmp_path / "labelled.jsonl"
+    lines = "\n".join(message.model_dump_json() for message in run(glued(310, changes=said))[0])
+    path.write_text(re.sub(r'(id":")(\d)', r"\1m\2", lines))
+    records = list(read(path))
+    assert [min(parents) for parents in channel_log(records).links.values()] == [0, 1, 2, *range(307)]
+    _, verdict = fine_tune_questions(QuestionModel.load(), Engine.load("default", "cpu"), records, 0, Progress())
+    assert verdict.startswith("Of 10 held-out marks")

@@ -1,6 +1,6 @@
 """Runs a model over labelled logs, by the path that the service uses."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, cast
 
@@ -88,15 +88,17 @@ def predict(
     return [_prediction(decisions, served) for decisions in decide_logs(model, logs, advance)]
 
 
-def as_stored(log: Log, prediction: Prediction) -> list[StoredMessage]:
+def as_stored(log: Log, assignments: Iterable[Assignment]) -> list[StoredMessage]:
     return [
         StoredMessage(channel="", seq=line + 1, status="assigned", **vars(message), **vars(assignment))
-        for line, (message, assignment) in enumerate(zip(log.messages, prediction.assignments, strict=True))
+        for line, (message, assignment) in enumerate(zip(log.messages, assignments, strict=True))
     ]
 
 
 def threaded(model: ScoredModel, logs: Sequence[Log]) -> list[list[StoredMessage]]:
-    return list(map(as_stored, logs, predict(model, logs)))
+    """The messages may have any ids."""
+    decided = ((Assignment(**each.fields) for each in own) for own in decide_logs(model, logs))
+    return list(map(as_stored, logs, decided))
 
 
 def reviewed(reviewer: Reviewer, channels: Sequence[Sequence[StoredMessage]]) -> list[list[StoredMessage]]:
@@ -109,7 +111,7 @@ def reviewed(reviewer: Reviewer, channels: Sequence[Sequence[StoredMessage]]) ->
 
 
 def review(reviewer: Reviewer, logs: Sequence[Log], online: Sequence[Prediction]) -> list[Prediction]:
-    channels = reviewed(reviewer, list(map(as_stored, logs, online)))
+    channels = reviewed(reviewer, list(map(as_stored, logs, (each.assignments for each in online))))
     return [Prediction({int(each.id): {int(each.parent_id or each.id)} for each in own}) for own in channels]
 
 
