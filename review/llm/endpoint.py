@@ -56,7 +56,7 @@ class LlmEndpoint:
         self.context: float = inf
         """The model's, in its own tokens, once it has shown it."""
         self._cache = AnswerCache(settings.cache.expanduser())
-        self._largest: float = max(min(self.budget.total, self.budget.daily) // 2, _ALWAYS_TRIED)
+        self._largest: float = max(min(self.budget.total, self.budget.daily) / 2, _ALWAYS_TRIED)
         """No prompt of more `total_tokens` is sent."""
         self._thinks = False
         self._refused: set[str] = set()

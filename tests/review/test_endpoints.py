@@ -67,7 +67,7 @@ def test_windows_are_fitted_to_a_short_context(run, endpoint, too_long, context)
     wordy = {line: {"text": f"topic{line % 3} " + "word " * 10} for line in range(500)}
     after, said = run(glued(500, changes=wordy), window=340, parallel=4)
     assert links(after) == untangled(500)
-    assert (f"context holds {context:,} tokens" in said, len(cut) <= 6) == (True, True)
+    assert (f"context holds {context:,} tokens" in said, len(cut) <= 4) == (True, True)
 
 
 def test_a_count_that_is_round_by_chance_is_no_context(run, endpoint):
