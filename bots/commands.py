@@ -85,7 +85,8 @@ class CommandQueue:
     async def _serve(self, request: CommandRequest) -> None:
         channel = self.rooms.channels[request.room]
         try:
-            if request.message.id and await if_there(self.client.message(channel, _reply_id(request))):
+            noted = await if_there(self.client.message(channel, _reply_id(request))) if request.message.id else None
+            if noted:
                 return
             lines = await self._answer(channel, request)
         except (Unreachable, ServiceError):

@@ -5,7 +5,9 @@ import inspect
 from contextlib import asynccontextmanager, suppress
 from uuid import uuid4
 
+from unbraid.bots.adapter import CommandRequest
 from unbraid.bots.bot import Bot
+from unbraid.bots.events import ChatCommand
 from unbraid.bots.settings import BotSettings
 from unbraid.client import AsyncClient, ServiceError
 
@@ -52,6 +54,9 @@ class Chat:
     async def connected(self):
         pass
 
+    async def delivered(self):
+        """Once the platform has dealt with all that the bot has sent."""
+
     def bot(self, adapter=None, **settings):
         return Bot(adapter or self.adapter(), BotSettings(**{"url": self.url, "prefix": self.prefix, **settings}))
 
@@ -94,7 +99,13 @@ class Chat:
             return await self._answers() > answered
 
         await until(done)
+        await self.delivered()
         return "\n".join((await self.told(user))[before:])
+
+    async def shown_since(self, bot, user, room):
+        """Since when the bot would show the room to this person."""
+        request = CommandRequest(self.room, self.account(user), ChatCommand("similar"), None)
+        return (await bot.adapter.readable(request, [room])).get(room)
 
     async def _answers(self):
         return sum(each.id.startswith("answer:") for each in await self.stored())

@@ -73,7 +73,15 @@ class IrcChat(Chat):
 
     def adapter(self, helpers=None, rooms=None, logged=(), **network):
         settings = {"host": "127.0.0.1", "port": self.proxy.port, "tls": False, "nick": self.nick, "pace": 0}
-        return Irc(IrcServer(**settings | network), rooms or [self.room], helpers, logged)
+        self.irc = Irc(IrcServer(**settings | network), rooms or [self.room], helpers, logged)
+        return self.irc
+
+    async def delivered(self):
+        link, see, ponged = self.irc.connection, self.irc.connection.see, asyncio.Event()
+        link.see = lambda line: ponged.set() if line.command == "PONG" else see(line)
+        await link.rawmsg("PING", "done")
+        await ponged.wait()
+        link.see = see
 
     async def person(self, nick):
         if nick not in self.people:

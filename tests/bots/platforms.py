@@ -10,4 +10,3 @@ def on(*platforms):
 with_history = on("matrix", "slack", "discord")
 with_replies = on("inspircd", "matrix", "slack", "discord")
 on_irc = on("inspircd", "ngircd")
-everywhere = on("inspircd", "ngircd", "matrix", "slack", "discord")

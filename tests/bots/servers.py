@@ -106,6 +106,11 @@ def synapse(folder):
         "enable_registration_without_verification": True,
         "encryption_enabled_by_default_for_room_type": "invite",
         "bcrypt_rounds": 4,
+        "gc_thresholds": [100_000, 50, 50],
+        "log_config": str(folder / "log.yaml"),
+        "user_directory": {"enabled": False},
+        "update_user_directory_from_worker": "nobody",
+        "stats": {"enabled": False},
         "rc_message": {"per_second": 2, "burst_count": 3},
         "rc_registration": unlimited,
         "rc_room_creation": unlimited,
@@ -114,6 +119,7 @@ def synapse(folder):
         "rc_invites": {"per_room": unlimited, "per_user": unlimited, "per_issuer": unlimited},
         "app_service_config_files": [str(folder / "bridge.yaml")],
     }
+    (folder / "log.yaml").write_text(json.dumps({"version": 1, "root": {"level": "ERROR"}}))
     (folder / "bridge.yaml").write_text(json.dumps(bridge))
     (folder / "homeserver.yaml").write_text(json.dumps(config))
     return _running([SYNAPSE, "-c", folder / "homeserver.yaml"], folder, port)

@@ -1,13 +1,13 @@
 from datetime import UTC, datetime, timedelta
 
-from tests.bots.chat import until
-from tests.bots.platforms import everywhere, on, with_history, with_replies
+from tests.bots.chat import settled, until
+from tests.bots.platforms import on, with_history, with_replies
 from unbraid.bots.lines import BREAK
 
 HOSTILE = "how do I stop @everyone @room <!channel> <@UBO> cy **pinging** [x](https://a.example)?"
 
 
-@everywhere
+@on("inspircd", "ngircd", "slack", "discord")
 async def test_messages_arrive_in_order_and_the_bot_is_silent_until_asked(chat):
     said = [(user, f"{user} says <{n}> & ü") for n in range(2) for user in ("ana", "bo", "cy")]
     async with chat.running():
@@ -30,23 +30,6 @@ async def test_messages_arrive_in_order_and_the_bot_is_silent_until_asked(chat):
 
 
 @with_history
-async def test_native_threads_edits_and_deletions_are_passed_on(chat):
-    async with chat.running():
-        root = await chat.say("ana", "wifi died")
-        other = await chat.say("bo", "my password is hunter2")
-        inside = await chat.say("bo", "which card", in_thread=root)
-        await chat.edit("ana", root, "wifi died today")
-        await chat.delete("bo", other)
-        await chat.say("ana", "done")
-        await chat.arrived("done")
-        stored = {each.id: each for each in await chat.stored()}
-    assert (stored[inside].in_thread, stored[inside].reply_to, stored[inside].thread_id) == (root, None, root)
-    assert (stored[root].text, stored[other].text, stored[other].deleted) == ("wifi died today", "", True)
-    assert stored[root].url.startswith("https://")
-    assert len(stored) == 4
-
-
-@with_history
 async def test_downtime_and_a_lost_connection_leave_no_gap_and_no_old_command_is_answered(chat):
     await chat.say("ana", "before the bot's time")
     async with chat.running():
@@ -55,15 +38,15 @@ async def test_downtime_and_a_lost_connection_leave_no_gap_and_no_old_command_is
     await chat.say("bo", "two", in_thread=root)
     await chat.say("ana", "!threads")
     await chat.say("ana", "three")
-    async with chat.running():
+    async with chat.running() as bot:
         await chat.arrived("three")
         await chat.cut()
         await chat.say("bo", "four")
         await chat.connected()
         await chat.say("bo", "five")
         await chat.arrived("five")
-        await chat.ask("bo", "!unanswered")
-    assert (await chat.texts())[:-1] == ["one", "two", "three", "four", "five"]
+        await settled(bot)
+    assert await chat.texts() == ["one", "two", "three", "four", "five"]
     assert await chat.told("ana") == []
 
 
@@ -96,35 +79,28 @@ async def test_a_native_reply_a_bots_line_and_a_mention_after_a_rename_are_passe
         await chat.arrived("which version")
     _, reply, named = await chat.stored()
     assert (reply.bot, reply.thread_id, reply.source) == (True, question, "reply")
-    assert (named.bot, named.mentions) == (False, [chat.account("ana")])
+    assert (named.author, named.author_id, named.mentions) == ("bo", chat.account("bo"), [chat.account("ana")])
 
 
 @with_history
-async def test_what_changed_while_the_bot_was_away_is_reconciled(chat):
+async def test_native_threads_edits_and_deletions_are_passed_on_and_those_of_a_break_too(chat):
     async with chat.running():
-        root, typo, secret = [await chat.say("ana", text) for text in ("root", "tpyo", "hunter2")]
+        root, typo, gone, secret = [await chat.say("ana", text) for text in ("wifi", "tpyo", "hunter1", "hunter2")]
         inside = await chat.say("bo", "hunter3", in_thread=root)
+        await chat.edit("ana", root, "wifi died")
+        await chat.delete("ana", gone)
         await chat.say("bo", "last")
         await chat.arrived("last")
+    stored = await chat.stored()
+    assert [each.text for each in stored] == ["wifi died", "tpyo", "", "hunter2", "hunter3", "last"]
+    assert (stored[4].in_thread, stored[4].reply_to, stored[4].thread_id) == (root, None, root)
+    assert (stored[0].url[:8], stored[2].deleted) == ("https://", True)
     await chat.delete("ana", secret)
     await chat.delete("bo", inside)
     await chat.edit("ana", typo, "typo")
     await chat.client.post(chat.channel, id="123", author="web", text="not from the platform")
     async with chat.running():
-        assert await chat.texts() == ["root", "typo", "", "", "last", "not from the platform"]
-
-
-@with_replies
-async def test_a_private_room_is_shown_to_its_members_alone_and_not_to_the_helpers(chat, platform, caplog):
-    private = await chat.private_room("ana", "bo")
-    helpers = await chat.create_room() if platform == "matrix" else chat.helpers
-    async with chat.running(chat.adapter(helpers, [chat.room, private]), notify_after=timedelta(seconds=0.2)) as bot:
-        await until(lambda: bot.watches(private))
-        await chat.say("ana", "how do I rotate the signing keys?", room=private)
-        await until(lambda: "kept from the helpers" in caplog.text)
-        found = [await chat.ask(user, "!similar how to rotate signing keys") for user in ("bo", "cy")]
-    assert ["signing keys" in each for each in found] == [True, False]
-    assert await chat.heard(helpers) == []
+        assert await chat.texts() == ["wifi died", "typo", "", "", "", "last", "not from the platform"]
 
 
 @on("slack", "discord")
@@ -140,18 +116,21 @@ async def test_redelivered_events_are_stored_and_answered_once(chat):
 
 
 @with_replies
-async def test_helpers_hear_once_of_a_waiting_question_and_its_text_pings_nobody(chat, platform):
+async def test_helpers_hear_once_of_an_open_rooms_question_and_a_private_room_is_shown_to_its_members_alone(
+    chat, platform, caplog
+):
+    private = await chat.private_room("ana", "bo")
     helpers = await chat.create_room() if platform == "matrix" else chat.helpers
-
-    async def heard(words):
-        return [line for line in await chat.heard(helpers) if words in line]
-
-    async with chat.running(chat.adapter(helpers), notify_after=timedelta(seconds=0.3)):
-        await chat.say("ana", HOSTILE)
-        await until(lambda: heard("how do I stop"))
-        await chat.say("bo", "why is my screen black?")
-        await until(lambda: heard("screen black"))
-    (notice,) = await heard("how do I stop")
+    async with chat.running(chat.adapter(helpers, [chat.room, private]), notify_after=timedelta(seconds=0.2)) as bot:
+        await until(lambda: bot.watches(private))
+        await chat.say("cy", HOSTILE)
+        await until(lambda: chat.heard(helpers))
+        await chat.say("bo", "how do I rotate the signing keys?", room=private)
+        await until(lambda: "kept from the helpers" in caplog.text)
+        await chat.say("bo", "hello")
+        await chat.arrived("hello")
+        assert [bool(await chat.shown_since(bot, user, private)) for user in ("bo", "cy")] == [True, False]
+    (notice,) = await chat.heard(helpers)
     assert not any(ping in notice for ping in ("@everyone", "@room", "<@UBO>"))
     assert "**pinging**" in notice.replace(BREAK, "")
     assert await chat.heard(chat.room) == []

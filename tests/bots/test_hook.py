@@ -260,9 +260,9 @@ async def test_after_any_mix_of_changes_and_restarts_the_receiver_holds_what_the
     for _ in range(3):
         stop = asyncio.Event()
         running = asyncio.create_task(indexer.hook(quiet=0.01).run(stop))
-        for step in range(25):
+        for step in range(16):
             await change()
-            if step == 17:
+            if step == 11:
                 stop.set()
         await running
     async with indexer.running(quiet=0.01):

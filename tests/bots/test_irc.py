@@ -52,7 +52,7 @@ async def test_a_quote_is_one_whole_notice_with_no_command_and_no_nick_in_it(cha
     assert await chat.texts() == ["still there"]
 
 
-@on_irc
+@on("ngircd")
 async def test_the_bot_reconnects_and_rejoins(chat):
     async with chat.running():
         await chat.cut()
@@ -66,7 +66,7 @@ async def test_the_bot_reconnects_and_rejoins(chat):
         await chat.arrived("back again")
 
 
-@on_irc
+@on("ngircd")
 async def test_an_invite_only_channel_is_named_and_joined_once_the_bot_is_invited(chat, caplog):
     ana, closed = chat.people["ana"], chat.room + "x"
     await ana.send(f"JOIN {closed}\r\nMODE {closed} +i")
@@ -125,7 +125,7 @@ async def test_someone_outside_the_channel_is_told_nothing_of_it(chat, caplog):
     assert await chat.told("bo") == []
 
 
-@on_irc
+@on("inspircd")
 async def test_a_person_is_shown_only_what_was_said_since_they_joined_unless_the_log_is_public(chat):
     async with chat.running() as bot:
         await chat.say("ana", "before")

@@ -108,19 +108,21 @@ async def test_an_upgraded_room_is_followed(chat):
 @on_matrix
 async def test_a_person_is_shown_history_by_the_visibility_that_it_was_written_under(chat):
     async def shown(user):
-        answer = await chat.ask(user, "!threads")
-        return [word for word in ("closed", "later", "open") if word in answer]
+        since = await chat.shown_since(bot, user, chat.room)
+        return [each.text for each in await chat.stored() if each.timestamp >= since]
 
     await chat.set_state("history_visibility", history_visibility="joined")
-    async with chat.running():
+    async with chat.running() as bot:
         await chat.say("ana", "closed")
         await chat.say("bo", "later")
         await chat.rename("bo", "bob")
         await chat.set_state("history_visibility", history_visibility="shared")
-        await chat.say("dee", "open")
+        await chat.say("ana", "open")
         await chat.set_state("history_visibility", history_visibility="world_readable")
-        assert await shown("bo") == ["later", "open"]
-        assert await shown("cy") == ["open"]
+        await chat.say("cy", "last")
+        await chat.arrived("last")
+        assert await shown("bo") == ["later", "open", "last"]
+        assert await shown("cy") == ["open", "last"]
 
 
 def test_a_poll_is_read_as_its_question_and_answers():
