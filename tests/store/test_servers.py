@@ -3,6 +3,7 @@
 import asyncio
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -163,13 +164,17 @@ async def test_a_failover_under_sentinels_with_an_acl_user_loses_nothing_that_wa
 async def test_a_replaced_primary_that_goes_on_answering_acknowledges_nothing_and_is_left(tmp_path):
     with redis_servers.sentinel(tmp_path) as deployment:
         old, new = deployment.servers
-        async with open_chat(deployment.url) as chat:
+        async with open_chat(deployment.url) as chat, open_chat(deployment.url, worker=False) as unaware:
             await chat.say("ana", "hello")
+            await unaware.store.check()
+            unaware.store.database.router.replicas._wanted.clear()  # it last looked before the replica came
             old.client.execute_command("ACL", "SETUSER", "default", "-slaveof", "-replicaof")
             until(lambda: deployment.sentinels[0].client.execute_command("SENTINEL", "FAILOVER", "chat"), "a failover")
             until(lambda: new.is_primary, "the promotion")
-            await eventually(lambda: chat.post(line("ana", "again", "2"), wait=0))
-            assert new.client.hexists(new.client.keys(f"*:ids:{CHANNEL}")[0], "2")
+            await asyncio.sleep(0.5)
+            for key, poster in {"2": unaware, "3": chat}.items():
+                await eventually(partial(poster.post, line("ana", "again", key), wait=0))
+                assert new.client.hexists(new.client.keys(f"*:ids:{CHANNEL}")[0], key)
         assert old.is_primary
 
 

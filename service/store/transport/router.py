@@ -141,6 +141,8 @@ class Router:
                     await self.topology.drop(node)
             if wanted:
                 await self.replicas.check(node, place.slot, wanted, replies[-2:])
+            else:
+                await self.replicas.check_alone(node, place.slot)
         except FAILURES as error:
             return [error] * len(calls)
         return replies[: len(calls)]

@@ -33,10 +33,15 @@ class Topology:
         self._asked = 0.0
         self._asking: asyncio.Task[None] | None = None
 
+    @property
+    def fails_over(self) -> bool:
+        """Other servers choose the primary, and can be asked which it is."""
+        return bool(self._sentinel or self._cluster)
+
     async def primary(self, slot: int) -> Node:
         if not self._known:
             await self._refresh()
-        elif (self._cluster or self._sentinel) and monotonic() - self._asked > _TRUSTED_SECONDS:
+        elif self.fails_over and monotonic() - self._asked > _TRUSTED_SECONDS:
             await self.look_again()
         if self._cluster is None:
             return self._node(self._only_primary)
@@ -53,16 +58,25 @@ class Topology:
         """Whether it is the primary, by the word of enough servers that no failover can be under way out of sight."""
         await self._refresh()
         if self._sentinel:
-            ask = ("SENTINEL", "GET-MASTER-ADDR-BY-NAME", self._address.service)
             sentinels: list[Any] = self._sentinel.sentinels
-            answers = await _answers(each.execute_command(*ask) for each in sentinels)
-            agreed = all(each and (each[0].decode(), int(each[1])) == node.endpoint for each in answers)
-            return agreed and 2 * len(answers) >= len(sentinels)
+            states = await _answers(each.sentinel_master(self._address.service) for each in sentinels)
+            agreed = all(
+                (each["ip"], each["port"]) == node.endpoint and "failover" not in each["flags"] for each in states
+            )
+            return agreed and 2 * len(states) >= len(sentinels)
         if self._cluster:
-            voters = [
-                self._node((each.host, int(each.port))) for each in self._cluster.get_nodes_by_server_type(PRIMARY)
+            primaries = self._cluster.get_nodes_by_server_type(PRIMARY)
+            views = await _answers(
+                self._node((each.host, int(each.port))).send([("CLUSTER", "SLOTS")]) for each in primaries
+            )
+            owners = [
+                owner[2]
+                for (view,) in views
+                if isinstance(view, list)
+                for low, high, owner, *_ in view
+                if low <= slot <= high
             ]
-            if 2 * len(await _answers(voter.send([("PING",)]) for voter in voters)) <= len(voters):
+            if len(set(owners)) > 1 or 2 * len(owners) <= len(primaries):
                 return False
         return await self.primary(slot) is node
 
