@@ -1,56 +1,63 @@
-"""How much of a bot's prompt belongs to the right conversation: the thread's context against the last N lines.
+"""How much of the labelled thread a bot's prompt holds: `context` against the channel's last twenty lines.
 
-A prompt is built for each labelled message. The message itself, system lines, and lines whose gold thread is unknown
-take no part in the counts.
+A prompt is built for each labelled message, and `context` is given as many characters as those lines take. The message
+itself, system lines, and lines whose labelled thread is unknown take no part in the counts.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from itertools import islice
 
+from benchmarks.command import heading, row
 from benchmarks.labelled_runs import run_from_arguments
+from unbraid.schema import Context, StoredMessage
+from unbraid.threads.retrieval.context import Surroundings, choose, transcript
 from unbraid.training.data.graphs import threads_of
 from unbraid.training.data.logs import Log
-from unbraid.training.evaluation.metrics import Counts, total
 from unbraid.training.evaluation.predict import Prediction
 
-LIMITS = (5, 10, 20, 50)
+LINES = 20
 
 
-def thread_context(thread: Sequence[int], limit: int) -> list[int]:
-    """As the context route gives it: the thread's first message, then its latest, `limit` in all."""
-    return list(thread) if len(thread) <= limit else [thread[0], *thread[len(thread) - limit + 1 :]]
-
-
-def measure(log: Log, prediction: Prediction, limit: int) -> Iterator[dict[str, Counts]]:
-    """For each prompt: the earlier lines of the gold thread, those in the prompt, and those in both."""
+def measure(log: Log, prediction: Prediction) -> Iterator[dict[str, tuple[int, int, int, int]]]:
+    """For each prompt: its characters, the earlier lines of the labelled thread, those in the prompt, and both."""
     threads, labelled = threads_of(prediction.parents), set(log.labelled)
-    spoken: list[int] = []
-    members: dict[int, list[int]] = defaultdict(list)
-    gold_members: dict[int, set[int]] = defaultdict(set)
-    for line, message in enumerate(log.messages):
-        if message.kind == "system":
+    spoken: dict[int, StoredMessage] = {}
+    members, gold_members = defaultdict(list), defaultdict(set)
+    for line, said in enumerate(log.messages):
+        if said.kind == "system":
             continue
-        spoken.append(line)
-        thread = members[threads.get(line, line)]
-        thread.append(line)
+        fields = {"author": said.author, "text": said.text, "timestamp": datetime.now(UTC), "source": "model"}
+        key = str(threads.get(line, line))
+        message = StoredMessage(channel="", seq=line, id=str(line), thread_id=key, status="assigned", **fields)
         if line in labelled:
+            last = [message, *islice(reversed(spoken.values()), LINES - 1)][::-1]
+            parents = [spoken[each] for each in prediction.parents.get(line, ()) if each in spoken][:1]
+            others = list(islice((each for each in reversed(spoken.values()) if each.thread_id != key), LINES))
+            prompts = {"the last twenty lines": Context(messages=last, truncated=False)}
+            size = len(transcript(prompts["the last twenty lines"]))
+            for name, recent in (("context", []), ("context, with recent", others)):
+                prompts[name] = choose(Surroundings(message, parents, members[key], recent), LINES, size, False, True)
             gold = gold_members[log.threads[line]]
-            prompts = {"thread": thread_context(thread, limit), "last lines": spoken[-limit:]}
-            known = {kind: labelled.intersection(lines) - {line} for kind, lines in prompts.items()}
-            yield {kind: Counts(len(gold), len(lines), len(gold & lines)) for kind, lines in known.items()}
+            held = {name: {m.seq for m in (*each.messages, *each.recent)} - {line} for name, each in prompts.items()}
+            yield {
+                name: (len(transcript(prompts[name])), len(gold), len(lines & labelled), len(lines & gold))
+                for name, lines in held.items()
+            }
             gold.add(line)
+        spoken[line] = message
+        members[key].append(message)
 
 
 def main() -> None:
-    run = run_from_arguments(__doc__)
-    print("| context | limit | lines a prompt | in the right conversation | of that conversation covered |")
-    print("|---|---|---|---|---|")
-    for limit in LIMITS:
-        prompts = [prompt for log, prediction in run for prompt in measure(log, prediction, limit)]
-        for kind in prompts[0]:
-            counts = total(prompt[kind] for prompt in prompts)
-            lines = counts.predicted / len(prompts)
-            print(f"| {kind} | {limit} | {lines:.1f} | {counts.precision:.1f}% | {counts.recall:.1f}% |")
+    prompts = [prompt for log, prediction in run_from_arguments(__doc__) for prompt in measure(log, prediction)]
+    heading("", "characters", "of the thread's messages, %", "holds all of them, %", "its lines in the thread, %")
+    for name in prompts[0]:
+        counts = [prompt[name] for prompt in prompts]
+        size, gold, held, both = map(sum, zip(*counts, strict=True))
+        whole = [wanted == found for _, wanted, _, found in counts if wanted]
+        row(name, size // len(counts), 100 * both / gold, 100 * sum(whole) / len(whole), 100 * both / held)
 
 
 if __name__ == "__main__":

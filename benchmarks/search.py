@@ -1,95 +1,123 @@
-"""Search, "asked before", questions and the digest on one long channel, in a real Redis.
+"""Search, "asked before" and the FAQ over HTTP, on a large store in a real `unbraid serve`.
 
-The figures are processor time, of this process and Redis together, so they hold on a busy machine.
+The store is written straight into Redis, with real texts and stand-in threads and questions, so that no model need run.
+The service indexes it as it would any other. Times are the processor's, of the API and Redis together.
 """
 
-import asyncio
+import gzip
+import re
+import subprocess
 import tempfile
 import time
-from collections.abc import Awaitable, Callable
-from datetime import timedelta
-from itertools import islice
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from itertools import cycle, islice
 from pathlib import Path
+from statistics import median
 
-from benchmarks.labelled_chat import lines_by_file, parser_of
-from tests import redis_servers
-from tests.store.chat import CHANNEL, open_chat
-from unbraid.schema import Message, Period
-from unbraid.schema.fields import parse_timestamp
+import httpx
+import orjson
+import psutil
+import redis
 
-_THREAD, _BATCH = 6, 1000
+from benchmarks.command import heading, row
+from benchmarks.server import UNBRAID
+from unbraid.schema import StoredMessage
+from unbraid.service.store import layout
+from unbraid.service.store.questions import encode_record
+from unbraid.service.store.rows import ThreadRow, body_of
+from unbraid.threads.questions.records import QuestionRecord
 
-
-def messages_of(data: Path, count: int) -> list[Message]:
-    """Real texts, a minute apart, in threads of one size."""
-    files = lines_by_file(data)
-    names = sorted((name for name in files if "unlabelled" in name), reverse=True)
-    lines = islice((line for name in names for line in files[name].values()), count)
-    return [
-        Message(
-            id=str(number),
-            author=line.author,
-            text=line.text,
-            timestamp=parse_timestamp(60 * number),
-            **({"reply_to": str(number - 1)} if number % _THREAD else {"new_thread": True}),
-        )
-        for number, line in enumerate(lines)
-    ]
-
-
-async def measure(name: str, job: Callable[[], Awaitable[object]], server: redis_servers.Server) -> None:
-    def spent() -> float:
-        info = server.client.info("cpu")
-        return time.process_time() + info["used_cpu_sys"] + info["used_cpu_user"]
-
-    steps, run = [], asyncio.Handle._run
-
-    def timed(handle: asyncio.Handle) -> None:
-        began = time.thread_time()
-        run(handle)
-        steps.append(time.thread_time() - began)
-
-    asyncio.Handle._run, before = timed, spent()
-    await asyncio.create_task(job())
-    asyncio.Handle._run = run
-    print(f"| {name} | {1000 * (spent() - before):.0f} | {1000 * max(steps):.0f} |")
+_THREAD, _START = 12, datetime(2020, 1, 1, tzinfo=UTC)
+_ASKED = ("how do I deploy my app to heroku?", "как передать переменную между тред группами?", "npm install fails")
+_QUERIES = {
+    "search: a word that none has": ("/search", [{"q": "zzzz"}]),
+    "search: 100 hits": ("/search", [{"q": q} for q in ("the error", "heroku deploy", "ошибка", "from:user7 mongo")]),
+    "search: a phrase of common words": ("/search", [{"q": '"it is not the"'}]),
+    "search: one channel": ("/channels/room7/search", [{"q": "that function"}]),
+    "asked before": ("/similar", [{"text": text, "min_score": 0} for text in _ASKED]),
+}
 
 
-async def run(data: Path, count: int, deployment: redis_servers.Deployment) -> None:
-    async with open_chat(deployment.url) as chat:
-        messages = messages_of(data, count)
-        for start in range(0, count, _BATCH):
-            await chat.store.post(CHANNEL, messages[start : start + _BATCH], wait=600)
-        chat.stop_workers()
-        end = messages[-1].timestamp
-        del messages
-        lines_by_file.cache_clear()
-        insights, week = chat.store.insights.of(CHANNEL), Period(end - timedelta(days=7))
-        jobs = {
-            "indexing the words, at start": lambda: insights.search("zzzz"),
-            "indexing the threads, at start": insights.prepare,
-            "search: a word that none has": lambda: insights.search("zzzz"),
-            "search: 100 results": lambda: insights.search("the error"),
-            "search: two single letters": lambda: insights.search("e t"),
-            "search: Japanese": lambda: insights.search("関数"),
-            "asked before": lambda: insights.similar("how do I deploy my app to heroku?"),
-            "100 open questions, the first time": insights.questions,
-            "a week's digest, the first time": lambda: insights.digest(period=week),
-            "the whole digest, the first time": insights.digest,
-            "the whole digest, again": insights.digest,
-        }
-        print("| | ms | longest step, ms |\n|---|---|---|")
-        for name, job in jobs.items():
-            await measure(name, job, deployment.primaries()[0])
-        print(f"\nThe index counts {insights.index.size >> 20} MB.")
+def fill(store: redis.Redis, data: Path, channels: int, size: int) -> None:
+    """Every twelfth message asks, opens a thread, and is answered by the next."""
+    files = sorted(data.glob("modern/unlabelled/*.jsonl.gz"))
+    texts = [orjson.loads(line)["text"] for path in files for line in gzip.decompress(path.read_bytes()).splitlines()]
+    said, asked = cycle(texts), cycle([text for text in texts if "?" in text and len(text) > 30])
+    blank = StoredMessage(channel="", seq=1, id="1", author="a", text="", timestamp=_START, status="assigned")
+    body, thread = orjson.loads(body_of(blank)), ThreadRow.of("THREAD", [blank], None, 0).encode()
+    link = {"parent_id": None, "thread_id": "", "confidence": 1, "source": "rule", "model": "none"}
+    for number in range(channels):
+        name, tables = f"room{number}", {"bodies": {}, "assignments": {}, "threads": {}, "questions": {}}
+        for seq, text in enumerate(islice(said, size), 1):
+            first, moment = seq - (seq - 1) % _THREAD, _START + timedelta(minutes=100 * seq, seconds=number)
+            if seq == first:
+                text = next(asked)
+                facts = ("answered", text[:80], "model", [seq], [seq + 1], str(seq + 1), [seq + 1], None, None, None)
+                tables["questions"][seq] = encode_record(QuestionRecord(seq, str(seq), str(seq), moment, *facts, True, []))
+                tables["threads"][seq] = thread.replace(b"THREAD", b"%d" % seq)
+            own = {"id": str(seq), "author": f"user{(seq + number) % 500}", "text": text, "timestamp": moment}
+            tables["bodies"][seq] = orjson.dumps(body | own, option=orjson.OPT_UTC_Z)
+            tables["assignments"][seq] = orjson.dumps(link | {"thread_id": str(first)})
+        tables["meta"] = dict.fromkeys(("last", "assigned", "judged"), size) | {"first": 1, "stale": 0, "head": "0-0"}
+        tables["meta"] |= dict.fromkeys(("generation", "version", "judge"), f"{number:016x}")
+        prefix = layout.partition_of(name, layout.partitions(16)).prefix.decode()
+        for table, fields in tables.items():
+            store.hset(f"{prefix}{table}:{name}", mapping=fields)
+        store.zadd(f"{prefix}channels", {name: 0})
+
+
+@contextmanager
+def running(*command: object) -> Iterator[subprocess.Popen[str]]:
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def measure(serve: subprocess.Popen[str], store: psutil.Process, start: str, with_queries: bool) -> None:
+    url = next(found[0] for line in serve.stdout if (found := re.search(r"http://\S+", line)))
+    (api,), http = psutil.Process(serve.pid).children(), httpx.Client(base_url=url, timeout=None)
+
+    def timed(name: str, path: str, queries: list[dict], times: int = 1) -> None:
+        before, walls = sum(sum(each.cpu_times()[:2]) for each in (api, store)), []
+        for query in queries * times:
+            walls.append(http.get(path, params=query).raise_for_status().elapsed.total_seconds())
+        spent = sum(sum(each.cpu_times()[:2]) for each in (api, store)) - before
+        peak = int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{api.pid}/status").read_text())[1])
+        row(name, 1000 * spent / len(walls), 1000 * median(walls), peak // 1000)
+
+    timed(f"the first search {start}", "/search", [{"q": "heroku"}])
+    timed(f"the first question {start}", "/similar", [{"text": "heroku"}])
+    if with_queries:
+        for name, (path, queries) in _QUERIES.items():
+            timed(name, path, queries, 12 // len(queries))
+        timed("the FAQ of one channel", "/channels/room7/faq", [{}])
+        timed("the FAQ of all", "/faq", [{}])
+        timed("the FAQ of all, again", "/faq", [{}])
 
 
 def main() -> None:
-    parser = parser_of(__doc__)
-    parser.add_argument("--messages", type=int, default=100_000)
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, redis_servers.single(Path(folder)) as deployment:
-        asyncio.run(run(arguments.data, arguments.messages, deployment))
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="the corpora, with modern/unlabelled")
+    parser.add_argument("--messages", type=int, default=1_000_000)
+    parser.add_argument("--channels", type=int, default=200)
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        socket = Path(folder) / "redis.sock"
+        with running("redis-server", "--port", 0, "--unixsocket", socket, "--save", "", "--dir", folder) as store:
+            while not socket.exists():
+                time.sleep(0.05)
+            fill(redis.Redis(unix_socket_path=str(socket)), given.data, given.channels, given.messages // given.channels)
+            flags = ("--port", 0, "--workers", 0, "--data-dir", folder, "--redis-url", f"unix://{socket}")
+            heading("", "processor, ms", "median wall, ms", "API's peak, MB")
+            for start, with_queries in (("with no index", False), ("after a restart", True)):
+                with running(*UNBRAID, "serve", *flags, "--allow-data-loss") as serve:
+                    measure(serve, psutil.Process(store.pid), start, with_queries)
+            print(f"\nThe index takes {sum(path.stat().st_size for path in Path(folder).glob('index/*')) >> 20} MB.")
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ class EncodingClient:
         _, stored = await self._database.router.run(Call(scripts.WORKERS, ROOT))
         reports = [each for each in map(WorkerReport.model_validate_json, stored) if each.active and each.encoder]
         worker = random.choice(reports) if reports else None
-        return worker and Encoder(worker.encoder, partial(self._encode, worker.id))
+        return Encoder(worker.encoder, partial(self._encode, worker.id)) if worker else None
 
     async def close(self) -> None:
         if self._listener:

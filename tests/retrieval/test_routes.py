@@ -2,7 +2,9 @@
 
 import json
 import re
+import runpy
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -175,3 +177,11 @@ def test_a_language_model_picks_among_the_nearest(run, url, monkeypatch, tmp_pat
         assert ([each["close"] for each in threads], "printer" in threads[0]["title"]) == ([True, False, False], True)
         assert len(endpoint.prompts[0].splitlines()) > 4
         assert [(each["title"], each["count"]) for each in json.loads(run("faq", *flags))["entries"]] == [(PRINTER, 2)]
+
+
+def test_the_langchain_example_retrieves_the_answer(url, monkeypatch, capsys):
+    monkeypatch.setenv("UNBRAID_URL", url)
+    monkeypatch.setenv("UNBRAID_API_KEY", "team")
+    monkeypatch.setattr(sys, "argv", ["example", "printer setup on a laptop"])
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "langchain_retriever.py"), run_name="__main__")
+    assert capsys.readouterr().out.startswith(f"Question: {PRINTER}\nAnswer: {FIX}\n{{'source': 'https://chat.example/1'")

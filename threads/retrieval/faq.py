@@ -1,5 +1,6 @@
 """What keeps being asked: questions gathered around the one that most of them are like."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -11,16 +12,15 @@ from scipy.sparse import csr_array
 from ...schema import FaqEntry, Period, Question
 from .index import SearchIndex
 from .similarity import Background, Batch, Floats, SimilarityModel, Slots, features_of, models, unit
-from .subjects import TERMS, WORDS
+from .subjects import TERMS, WORDS, subject_of_text, term_of
 
 SAME_NEED = 0.3
 """The probability from which a question joins an entry."""
 
-_NEIGHBOURS, _ROUGHLY_ALIKE = 8, 0.7
+_NEIGHBOURS, _ROUGHLY_ALIKE = 8, 0.6
 _CELL, _SCORES_AT_ONCE, _PAIRS_AT_ONCE = 2000, 2_000_000, 500
 _ROUNDS, _DAY = 4, 86_400e6
-_ANSWER_REACH = 5
-"""An entry's answer is that of one of its most typical questions, as the others may have strayed in."""
+_TITLE_WORDS, _SOLVED = 4, 1.2
 
 
 class Group(NamedTuple):
@@ -31,8 +31,16 @@ class Group(NamedTuple):
 
 
 def entry_of(questions: Sequence[Question]) -> FaqEntry:
-    """The first that has an answer gives the title too, so that the two always fit."""
-    lead = next((each for each in questions if each.answer), questions[0])
+    """One question gives both the title and the answer, so that the two fit: the most typical that has an answer."""
+    titles = [set(map(term_of, subject_of_text(each.title).words.split())) for each in questions]
+    counts = Counter(term for title in titles for term in title)
+
+    def merit(index: int) -> tuple[bool, float]:
+        question, title = questions[index], titles[index]
+        typical = sum(counts[term] - 1 for term in title) / (len(title) + _TITLE_WORDS)
+        return question.answer is not None, typical * (_SOLVED if question.outcome == "solved" else 1)
+
+    lead = questions[max(range(len(questions)), key=merit)]
     return FaqEntry(
         channel=lead.channel,
         title=lead.title,
@@ -59,8 +67,7 @@ def groups_in(index: SearchIndex, channels: Collection[str], period: Period, enc
         members = _without_bumps(members, rows, places["channel"])
         if len(set(rows["person"][members])) > 1:
             latest = max(members)
-            best = max(members[:_ANSWER_REACH], key=rows["standing"].__getitem__)
-            best = next((each for each in (best, *members) if rows["standing"][each]), best)
+            best = max(members, key=rows["standing"].__getitem__)
             where = {each: (names[places["channel"][each]], int(places["seq"][each])) for each in (best, *members)}
             found.append((len(members), latest, Group(list(where.values()), where[latest], rows["standing"][best] > 0)))
     return [group for _, _, group in sorted(found, reverse=True)]
@@ -98,6 +105,7 @@ class _Grouping(NamedTuple):
         for _ in range(_ROUNDS):
             asked, found = self._pairs(left)
             chances = self._probabilities(asked, found)
+            chances = np.sqrt(chances * chances[np.lexsort((asked, found))])  # with that of the pair the other way round
             same = chances >= SAME_NEED
             likes = csr_array((chances[same], (found[same], asked[same])), shape=(len(self.rows),) * 2)
             support, taken = likes.sum(axis=1), set[int]()
@@ -141,7 +149,7 @@ class _Grouping(NamedTuple):
     def _meanings(self, some: Slots) -> Floats:
         if self.model.centre:
             return self.background.centred(self.encoded[some])
-        return unit(self.rows["vector"][some].astype(np.float32))
+        return unit(self.rows["vector"][some] - self.background.mean)
 
     def _probabilities(self, asked: Slots, found: Slots) -> Floats:
         chances = np.zeros(len(asked), np.float32)

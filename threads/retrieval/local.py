@@ -22,7 +22,9 @@ def encoder_of(checkpoint: str | Path) -> Encoder | None:
     loaded = cache(partial(load_encoder, config))
 
     async def encode(texts: Sequence[str]) -> Floats:
-        return await asyncio.to_thread(lambda: embed(loaded(), texts))
+        encoder = await asyncio.to_thread(loaded)
+        assert encoder is not None
+        return await asyncio.to_thread(embed, encoder, texts)
 
     return Encoder(config.encoder, encode) if config.encoder else None
 

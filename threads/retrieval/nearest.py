@@ -28,6 +28,7 @@ class Candidates(NamedTuple):
     features: dict[str, Floats]
     probabilities: Floats
     threads: list[int]
+    standing: NDArray[np.int8]
 
     def best(self) -> list[tuple[tuple[str, int], float]]:
         """The likeliest of each thread, best first, with its probability."""
@@ -45,7 +46,7 @@ def candidates(
     with index.questions(among.channels) as (table, names):
         slots = table.within(names, among.period)
         if not len(slots) or not subject.words:
-            return Candidates([], {}, np.zeros(0, np.float32), [])
+            return Candidates([], {}, np.zeros(0, np.float32), [], np.zeros(0, np.int8))
         model = models()[encoder if table.is_encoded(slots, encoder) else ""]
         background, width = Background.of(table.rows, table.encoded, slots, model), len(model.centre)
         asked_encoded = quantised(encoded[None, :width])
@@ -59,7 +60,7 @@ def candidates(
             slots = slots[~own]
 
         # An encoder's vectors tell all that the shipped ones do.
-        meanings, meaning = table.rows["vector"], unit(asked["vector"][0].astype(np.float32))
+        meanings, meaning = table.rows["vector"], unit(asked["vector"][0] - background.mean)
         if width:
             meanings, meaning = table.encoded[:, :width], background.centred(asked_encoded)[0]
         weights = np.zeros(TERMS, np.float32)
@@ -84,7 +85,8 @@ def candidates(
         )
     features = features_of(batch, np.zeros(len(rows), np.intp), np.arange(1, len(rows) + 1), background)
     where = [(names[channel], seq) for channel, seq in places[["channel", "seq"]].tolist()]
-    return Candidates(where, features, model.probability(features, rows["standing"]), rows["thread"].tolist())
+    standing = rows["standing"]
+    return Candidates(where, features, model.probability(features, standing), rows["thread"].tolist(), standing)
 
 
 def _highest(scores: NDArray[np.float32], count: int) -> Slots:

@@ -28,7 +28,9 @@ _UNRELATED = 0.2
 """The cosine up to which two words have nothing in common."""
 _SAMPLE, _PRIOR = 8192, 30
 """Statistics come from up to this many questions, and a channel's own count for little until it has this many."""
-_YEAR = 365 * 86_400e6
+_MANY = 100
+"""Among fewer questions than this, a likeness is ever less likely to be chance."""
+_ENOUGH_WORDS, _YEAR = 4, 365 * 86_400e6
 _PREFERENCE = np.array([0, 0.1, 0.2])
 """Added to the log odds by a question's standing, so that a solved one comes first among equals."""
 
@@ -48,7 +50,8 @@ class SimilarityModel:
 @cache
 def models() -> dict[str, SimilarityModel]:
     """By the encoder's name. That of the model that needs none is empty."""
-    return {name: SimilarityModel(**fields) for name, fields in orjson.loads(FILE.read_bytes()).items()}
+    stored: dict[str, Any] = orjson.loads(FILE.read_bytes())
+    return {name: SimilarityModel(**fields) for name, fields in stored.items()}
 
 
 class Background(NamedTuple):
@@ -56,8 +59,11 @@ class Background(NamedTuple):
 
     rarity: Floats
     """By term."""
+    mean: Floats
     centre: Floats
+    """Of the shipped vectors, and of the encoder's."""
     latest: int
+    size: int
 
     @classmethod
     def of(cls, rows: NDArray[Any], encoded: NDArray[np.int8], slots: Slots, model: SimilarityModel) -> "Background":
@@ -66,7 +72,8 @@ class Background(NamedTuple):
         rarity = np.log((len(sample) + _PRIOR) / (counts.astype(np.float32) + 1))
         rarity[0] = 0
         total = encoded[sample, : len(model.centre)].sum(axis=0) / 254 + _PRIOR * np.array(model.centre)
-        return cls(rarity, (total / (len(sample) + _PRIOR)).astype(np.float32), rows["time"][slots].max())
+        mean, centre = (each / (len(sample) + _PRIOR) for each in (rows["vector"][sample].sum(axis=0), total))
+        return cls(rarity, mean.astype(np.float32), centre.astype(np.float32), rows["time"][slots].max(), len(slots))
 
     def centred(self, encoded: NDArray[np.int8]) -> Floats:
         return unit(encoded[:, : len(self.centre)] / np.float32(254) - self.centre)
@@ -102,7 +109,8 @@ def features_of(batch: Batch, asked: Slots, found: Slots, background: Background
     # Each word is met by its nearest in the other text, and counts by how rare it is, here and in its language.
     left, right = texts[0, asked], texts[0, found]
     nearness = vectors[left] @ vectors[right].transpose(0, 2, 1)  # [pair, word, word]
-    nearness[(terms[left][:, :, None] == terms[right][:, None]) & (left > 0)[..., None]] = 1
+    same = (terms[left][:, :, None] == terms[right][:, None]) & (left > 0)[..., None]
+    nearness[same] = 1
     weights = weights * np.array([each.rarity + 0.3 for each in words], np.float32)
 
     def covered(side: Slots, nearest: Floats) -> Floats:
@@ -110,14 +118,17 @@ def features_of(batch: Batch, asked: Slots, found: Slots, background: Background
         return np.asarray((met * weights[side]).sum(axis=1) / np.maximum(weights[side].sum(axis=1), 1e-6))
 
     meanings, encoded = unit(batch.rows["vector"].astype(np.float32)), background.centred(batch.encoded)
+    local = unit(batch.rows["vector"] - background.mean)
     return {
         "spelling": spelling,
         "answer_spelling": questions[asked].multiply(answers[found]).sum(axis=1),
         "asked_covered": covered(left, nearness.max(axis=2)),
         "found_covered": covered(right, nearness.max(axis=1)),
+        "shared_words": np.minimum(same.any(axis=2).sum(axis=1), _ENOUGH_WORDS) / _ENOUGH_WORDS,
         "meaning": (meanings[asked] * meanings[found]).sum(axis=1),
+        "local_meaning": (local[asked] * local[found]).sum(axis=1),
         "encoded_meaning": (encoded[asked] * encoded[found]).sum(axis=1),
-        "brevity": 1 / (1 + np.count_nonzero(right, axis=1)),
+        "scarcity": np.full(len(asked), np.log(max(_MANY / background.size, 1)), np.float32),
         # These two only tell doubtful ones apart: the same words are the same need, wherever and whenever they stand.
         "mid_thread": ~batch.rows["opens"][found] * (1 - spelling),
         "age": (1 - background.recency(batch.rows["time"][found])) * (1 - spelling),

@@ -31,7 +31,8 @@ ROW = np.dtype(
 
 _READ, _STEM, _OPENING_SECONDS = 500, 5, 600
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MENTION = re.compile(r"<@[!&]?\w+>|(?<!\w)@[\w./-]+")
+_NO_WORDS = re.compile(r"<@[!&]?\w+>|(?<!\w)@[\w./-]+|\[<-[A-Z]+->\]")
+"""Mentions, and the marks that archives leave for what they took out."""
 _WORD = re.compile(r"[^\W_\u0e00-\U0010ffff]{2,30}|(?=([^\W\0-\u0dff]{2}))")
 """Where a script has no spaces, each pair of characters stands for a word."""
 _ASKING = frozenset(
@@ -110,7 +111,7 @@ def _subject(text: str, answer: str, facts: tuple[int, int, int, int, bool]) -> 
 
 def _plain(text: str) -> str:
     """Code stays: an error message is often all that two questions share."""
-    return " ".join(_MENTION.sub(" ", without_links(own_words(text.replace("```", " ")))).split())[:_READ]
+    return " ".join(_NO_WORDS.sub(" ", without_links(own_words(text.replace("```", " ")))).split())[:_READ]
 
 
 def _words(plain: str) -> list[str]:

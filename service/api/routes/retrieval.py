@@ -37,7 +37,8 @@ async def _many(
     return {"prefix": call.grant.narrow(prefix), "channels": channel}
 
 
-One, Many = Annotated[Scope, Depends(_one)], Annotated[Scope, Depends(_many)]
+One = Annotated[Scope, Depends(_one)]
+Many = Annotated[Scope, Depends(_many)]
 
 
 def _check_length(name: str, text: str, most: int) -> str:
@@ -121,7 +122,9 @@ class _Faq:
         return Response(render_faq(faq, self.format), media_type=MEDIA_TYPES[self.format])
 
 
-Search, Similar, Asked = Annotated[_Search, Depends()], Annotated[_Similar, Depends()], Annotated[_Faq, Depends()]
+Search = Annotated[_Search, Depends()]
+Similar = Annotated[_Similar, Depends()]
+Asked = Annotated[_Faq, Depends()]
 
 
 @router.get("/channels/{channel}/search", response_model=MessagePage)
