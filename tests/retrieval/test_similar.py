@@ -1,7 +1,10 @@
 import pytest
 
+from tests.store.doubles import ToyJudge
 from tests.threads.chatting import alone, chat, ids
 from unbraid.threads.insights import Insights
+from unbraid.threads.local import LocalChannel
+from unbraid.threads.retrieval import faq
 
 ASKED = [
     "How do I reset my password?",
@@ -13,6 +16,11 @@ ASKED = [
     "数据库连不上怎么办",
     "Can I get a refund?",
 ]
+
+
+def asked(*more):
+    """Every line counts as a question."""
+    return Insights(LocalChannel.of(alone(*ASKED, *more), ToyJudge(mark="")))
 
 
 @pytest.mark.parametrize(
@@ -27,7 +35,7 @@ ASKED = [
     ],
 )
 async def test_a_question_is_found_in_other_words(text, expected):
-    assert (await Insights.of(alone(*ASKED)).similar(text)).threads[0].title == ASKED[expected]
+    assert (await asked().similar(text, min_score=0)).threads[0].question.text == ASKED[expected]
 
 
 @pytest.mark.parametrize(
@@ -35,11 +43,11 @@ async def test_a_question_is_found_in_other_words(text, expected):
     ["What's a good recipe for banana bread?", "Can I get a dog?", "How do I do that?", "can anyone help?", "", "🎉"],
 )
 async def test_nothing_is_said_where_nothing_is_close(text):
-    assert (await Insights.of(alone(*ASKED, "can anyone help?")).similar(text)).threads == []
+    assert (await asked("can anyone help?").similar(text)).threads == []
 
 
 async def test_a_question_that_is_asked_all_the_time_is_still_found():
-    insights = Insights.of(alone(*ASKED, *["I need to reset my password"] * 30))
+    insights = asked(*["I need to reset my password"] * 30)
     assert len((await insights.similar("forgot my password, how to change it?", limit=20)).threads) == 20
 
 
@@ -54,3 +62,9 @@ async def test_a_thread_comes_with_its_answer_and_the_askers_own_is_left_out():
     (thread,) = (await insights.similar(ASKED[0], exclude="4")).threads
     assert (thread.id, thread.answer.id, round(thread.score, 1)) == ("1", "3", 1)
     assert sorted(ids((await insights.similar(ASKED[0])).threads)) == ["1", "4"]
+
+
+async def test_among_many_questions_the_faq_still_gathers_each_need_whole(monkeypatch):
+    monkeypatch.setattr(faq, "_CELL", 50)
+    entries = (await asked(*ASKED * 30).faq()).entries
+    assert sorted((entry.title, entry.count) for entry in entries) == sorted((text, 31) for text in ASKED)

@@ -85,8 +85,6 @@ class SearchIndex:
         self._path, self._lock = path, threading.RLock()
         self._connection: apsw.Connection | None = None
         self._table = QuestionTable(0)
-        self._logged = True
-        """Whether the write-ahead log may hold what has been removed."""
 
     def close(self) -> None:
         with self._lock:
@@ -156,9 +154,9 @@ class SearchIndex:
             # A merge that has begun goes on to its end, so that a stream of removals cannot keep it from one.
             if unmerged & _MERGING or (unmerged and dropped is None):
                 self._merge()
-            elif dropped is None and self._logged:
+            elif dropped is None:  # the log still has the pages as they were
                 self._db.set_busy_timeout(100)
-                self._logged = bool(self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").get[0])
+                self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
                 self._db.set_busy_timeout(_BUSY_MS)
             return dropped is not None or bool(unmerged)
 
@@ -241,7 +239,6 @@ class SearchIndex:
     @contextmanager
     def _writing(self) -> Iterator[apsw.Connection]:
         with self._lock, _transaction(self._db):
-            self._logged = True
             yield self._db
 
     def _all(self, select: str, *given: Any) -> list[Any]:

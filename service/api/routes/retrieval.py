@@ -1,5 +1,6 @@
 """Search, "asked before" and the FAQ, in one channel or across all that a key reaches."""
 
+import asyncio
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -119,7 +120,7 @@ class _Faq:
         faq = await call.store.retrieval.faq(period=period, limit=self.limit, answered=self.answered, **scope)
         if self.format == "json":
             return Json(faq.model_dump_json())
-        return Response(render_faq(faq, self.format), media_type=MEDIA_TYPES[self.format])
+        return Response(await asyncio.to_thread(render_faq, faq, self.format), media_type=MEDIA_TYPES[self.format])
 
 
 Search = Annotated[_Search, Depends()]
