@@ -11,13 +11,11 @@ from itertools import islice
 
 from benchmarks.command import heading, row
 from benchmarks.labelled_runs import run_from_arguments
-from unbraid.schema import Context, StoredMessage
-from unbraid.threads.retrieval.context import Surroundings, choose, transcript
+from unbraid.schema import StoredMessage
+from unbraid.threads.retrieval.context import LAST_LINES, Surroundings, choose, transcript
 from unbraid.training.data.graphs import threads_of
 from unbraid.training.data.logs import Log
 from unbraid.training.evaluation.predict import Prediction
-
-LINES = 20
 
 
 def measure(log: Log, prediction: Prediction) -> Iterator[dict[str, tuple[int, int, int, int]]]:
@@ -32,13 +30,19 @@ def measure(log: Log, prediction: Prediction) -> Iterator[dict[str, tuple[int, i
         key = str(threads.get(line, line))
         message = StoredMessage(channel="", seq=line, id=str(line), thread_id=key, status="assigned", **fields)
         if line in labelled:
-            last = [message, *islice(reversed(spoken.values()), LINES - 1)][::-1]
+            last = list(islice(reversed(spoken.values()), LAST_LINES - 1))[::-1]
             parents = [spoken[each] for each in prediction.parents.get(line, ()) if each in spoken][:1]
-            others = list(islice((each for each in reversed(spoken.values()) if each.thread_id != key), LINES))
-            prompts = {"the last twenty lines": Context(messages=last, truncated=False)}
+            others = list(islice((each for each in reversed(spoken.values()) if each.thread_id != key), LAST_LINES))
+            prompts = {"the last twenty lines": choose(Surroundings(message, [], last), LAST_LINES, None, False, True)}
             size = len(transcript(prompts["the last twenty lines"]))
-            for name, recent in (("context", []), ("context, with recent", others)):
-                prompts[name] = choose(Surroundings(message, parents, members[key], recent), LINES, size, False, True)
+            for name, recent, limit in (("context", [], 20), ("context, with recent", others, 100)):
+                prompts[name] = choose(
+                    Surroundings(message, parents, members[key][:1] + members[key][1:][-limit:], recent),
+                    limit,
+                    size,
+                    False,
+                    True,
+                )
             gold = gold_members[log.threads[line]]
             held = {name: {m.seq for m in (*each.messages, *each.recent)} - {line} for name, each in prompts.items()}
             yield {

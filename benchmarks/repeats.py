@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import expit, logit
 
 import unbraid
 from benchmarks.command import heading, row
@@ -31,7 +31,7 @@ from unbraid.threads.retrieval.queries import Encoder
 from unbraid.threads.retrieval.similarity import SimilarityModel
 from unbraid.threads.retrieval.subjects import subject_of_text
 
-_RIDGE = 0.05
+_RIDGE, _FALSE = 0.05, 0.175
 SET_BY_HAND = {"age": -3.0, "scarcity": 0.6}
 """Two rooms are labelled only near their ends, so a fit would make too much of age. And no room is small."""
 
@@ -61,7 +61,9 @@ async def trials_in(room: LocalChannel, labels: dict, encoder: Encoder | None) -
             found = await retrieval.candidates("\n".join(line.text for line in lines), among, 10)
             # A question that began a line earlier holds the request itself, which had not been written yet.
             own = {holding.get(line.id) for line in lines}
-            found = found._replace(threads=[None if seq in own else key for (_, seq), key in zip(found.places, found.threads, strict=True)])
+            found = found._replace(
+                threads=[None if seq in own else key for (_, seq), key in zip(found.places, found.threads, strict=True)]
+            )
             right = {seq for line in earlier for seq in asked_by[line.person, line.thread_id]} - own
             trials.append(Trial(room.channel, bool(earlier), found, right))
             earlier += lines
@@ -93,7 +95,10 @@ def fit(trials: Sequence[Trial], start: SimilarityModel) -> SimilarityModel:
         return total, inputs.T @ (expit(odds) - truth) + 2 * _RIDGE * slopes
 
     bias, *weights = minimize(loss, np.zeros(inputs.shape[1]), jac=True, method="L-BFGS-B").x.round(2).tolist()
-    return replace(start, bias=bias, weights=dict(zip(columns, weights, strict=True)) | SET_BY_HAND)
+    model = replace(start, bias=bias, weights=dict(zip(columns, weights, strict=True)) | SET_BY_HAND)
+    # A small shift lets one bar for "close" serve every model.
+    firsts = [score for each in trials if not each.is_repeat for score, _ in offers(each, model)[:1]]
+    return replace(model, bias=round(bias + float(logit(CLOSE_SCORE) - logit(np.quantile(firsts, 1 - _FALSE))), 2))
 
 
 def report(name: str, trials: Sequence[Trial], models: dict[str, SimilarityModel]) -> None:
@@ -102,7 +107,9 @@ def report(name: str, trials: Sequence[Trial], models: dict[str, SimilarityModel
     repeats = [found for is_repeat, found in ranked if is_repeat]
     firsts = [found[0][0] if found else 0 for is_repeat, found in ranked if not is_repeat]
     bar = np.quantile(firsts, 0.8, method="higher")
-    hints = [right for each in trials for score, right in offers(each, models[each.room], True)[:1] if score >= HINT_SCORE]
+    hints = [
+        right for each in trials for score, right in offers(each, models[each.room], True)[:1] if score >= HINT_SCORE
+    ]
 
     def share(count: int, least: float) -> float:
         return 100 * np.mean([any(right and score >= least for score, right in found[:count]) for found in repeats])

@@ -56,7 +56,9 @@ def fill(store: redis.Redis, data: Path, channels: int, size: int) -> None:
             if seq == first:
                 text = next(asked)
                 facts = ("answered", text[:80], "model", [seq], [seq + 1], str(seq + 1), [seq + 1], None, None, None)
-                tables["questions"][seq] = encode_record(QuestionRecord(seq, str(seq), str(seq), moment, *facts, True, []))
+                tables["questions"][seq] = encode_record(
+                    QuestionRecord(seq, str(seq), str(seq), moment, *facts, True, [])
+                )
                 tables["threads"][seq] = thread.replace(b"THREAD", b"%d" % seq)
             own = {"id": str(seq), "author": f"user{(seq + number) % 500}", "text": text, "timestamp": moment}
             tables["bodies"][seq] = orjson.dumps(body | own, option=orjson.OPT_UTC_Z)
@@ -111,7 +113,9 @@ def main() -> None:
         with running("redis-server", "--port", 0, "--unixsocket", socket, "--save", "", "--dir", folder) as store:
             while not socket.exists():
                 time.sleep(0.05)
-            fill(redis.Redis(unix_socket_path=str(socket)), given.data, given.channels, given.messages // given.channels)
+            fill(
+                redis.Redis(unix_socket_path=str(socket)), given.data, given.channels, given.messages // given.channels
+            )
             flags = ("--port", 0, "--workers", 0, "--data-dir", folder, "--redis-url", f"unix://{socket}")
             heading("", "processor, ms", "median wall, ms", "API's peak, MB")
             for start, with_queries in (("with no index", False), ("after a restart", True)):

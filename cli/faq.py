@@ -13,7 +13,15 @@ from .inputs import FileChat, Inputs, ServedChat, with_inputs
 @with_inputs
 def faq(
     inputs: Inputs,
-    limit: Annotated[int, Option(metavar="N", min=1, max=1000, help="The most entries.")] = 50,
+    limit: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            min=1,
+            max=1000,
+            help="The most entries. Default: 50, and the ten most asked without an answer.",
+        ),
+    ] = None,
     answered: Annotated[
         bool | None, Option("--answered/--unanswered", help="Only those with an answer, or only those without.")
     ] = None,
@@ -24,7 +32,10 @@ def faq(
 
     chosen = inputs.format(form, FORMATS)
     with inputs.open(reviews_if_named=False) as chat:
-        grouped, nearest = _entries(chat, limit, answered), finder(chat)
+        grouped, nearest = _entries(chat, limit or 50, answered), finder(chat)
+        if limit is None and answered is None:
+            # What is asked most has nearly always been answered once.
+            grouped.entries += [each for each in _entries(chat, 10, False).entries if each not in grouped.entries]
         found = inputs.checked(grouped, lambda checker: checker.faq(grouped, lambda text: nearest(text, NEAREST, 0)))
         found.entries = [entry for entry in found.entries if answered in (None, bool(entry.answer))]
     with inputs.write() as out:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from ...schema import ContextPart, Period, SimilarThread, StoredMessage
 from ...threads.questions.listing import describe
-from ...threads.retrieval.context import Surroundings
+from ...threads.retrieval.context import LAST_LINES, Surroundings
 from ...threads.retrieval.queries import Retrieval
 from .questions import QuestionReader
 from .reading import PageReader
@@ -32,7 +32,7 @@ class ContextReader:
             message,
             await self._pages.parents(message, limit, steps) if message.parent_id else [],
             await self._earlier(message, limit),
-            await self._recent(message, limit) if "recent" in include else [],
+            await self._recent(message, min(limit, LAST_LINES)) if "recent" in include else [],
             await self._related(message, prefix) if "related" in include else [],
         )
 

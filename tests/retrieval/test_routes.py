@@ -184,4 +184,6 @@ def test_the_langchain_example_retrieves_the_answer(url, monkeypatch, capsys):
     monkeypatch.setenv("UNBRAID_API_KEY", "team")
     monkeypatch.setattr(sys, "argv", ["example", "printer setup on a laptop"])
     runpy.run_path(str(Path(__file__).parents[2] / "examples" / "langchain_retriever.py"), run_name="__main__")
-    assert capsys.readouterr().out.startswith(f"Question: {PRINTER}\nAnswer: {FIX}\n{{'source': 'https://chat.example/1'")
+    assert capsys.readouterr().out.startswith(
+        f"Question: {PRINTER}\nAnswer: {FIX}\n{{'source': 'https://chat.example/1'"
+    )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from heapq import nlargest
 from typing import NamedTuple
 
 from ...formats.writers.controls import escape_controls, one_line
@@ -9,8 +10,9 @@ from ...schema import Context, RelatedAnswer, SimilarThread, StoredMessage
 
 _LEAST_CHARS = 100
 """Of the thread's first message, before it makes room for the parent; and of a line that is worth cutting."""
-_RECENT_SHARE, _RELATED_SHARE = 0.3, 0.2
-"""Of `max_chars`: what each part is sure of, however long the thread."""
+LAST_LINES, _SURE_LINES = 20, 2
+_RECENT_SHARE, _RELATED_SHARE = 0.2, 0.2
+"""Of `max_chars`: the most that each part may take from a long thread."""
 _HEADINGS = ("## Earlier answers\n", "## Recent lines from other threads\n", "## This thread\n")
 
 
@@ -28,13 +30,15 @@ class Surroundings(NamedTuple):
 def choose(found: Surroundings, limit: int, max_chars: int | None, follow_parents: bool, as_text: bool) -> Context:
     """With `as_text`, the texts are those of its `transcript`, and `max_chars` counts all of that."""
     fit = _Fitting(as_text)
-    related, recent = [fit.related(each) for each in found.related], list(map(fit.shown, found.recent[:limit]))
+    related, recent = [fit.related(each) for each in found.related], list(map(fit.shown, found.recent))
     room: float = math.inf if max_chars is None else max_chars
     own = min(room, fit.size(fit.shown(found.message)))  # the message itself comes before all else
     if as_text and (related or recent):
         headings = sum(len(heading) for heading, part in zip(_HEADINGS, (related, recent, True), strict=True) if part)
         room = max(room - headings, own)
-    kept_for_recent = min(sum(map(fit.size, recent)), _RECENT_SHARE * room)
+    # Only lines that are among the channel's very last may take room from the thread.
+    last = nlargest(_SURE_LINES, (each.seq for each in (*found.earlier, *recent)))
+    kept_for_recent = min(sum(fit.size(each) for each in recent if each.seq in last), _RECENT_SHARE * room)
     kept_for_related = min(sum(map(fit.related_size, related)), _RELATED_SHARE * room)
     thread = fit.thread(found, limit, max(room - kept_for_recent - kept_for_related, own), follow_parents)
     room -= sum(map(fit.size, thread))
@@ -44,7 +48,7 @@ def choose(found: Surroundings, limit: int, max_chars: int | None, follow_parent
 
 
 def transcript(context: Context) -> str:
-    """The thread comes last, and ends with the message. A line that goes on is indented, so none can pose as another."""
+    """The thread comes last, and ends with the message. A text's later lines are indented, and pose as nobody."""
     related = "".join(f"{_asked(each)}{_line(each.answer)}" for each in context.related)
     recent, thread = ("".join(map(_line, part)) for part in (context.recent, context.messages))
     if not (related or recent):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.cluster.vq import kmeans2
+from scipy.cluster.vq import kmeans
 from scipy.sparse import csr_array
 
 from ...schema import FaqEntry, Period, Question
@@ -20,7 +20,7 @@ SAME_NEED = 0.3
 _NEIGHBOURS, _ROUGHLY_ALIKE = 8, 0.6
 _CELL, _SCORES_AT_ONCE, _PAIRS_AT_ONCE = 2000, 2_000_000, 500
 _ROUNDS, _DAY = 4, 86_400e6
-_TITLE_WORDS, _SOLVED = 4, 1.2
+_TITLE_WORDS, _ANSWER_WORDS, _SOLVED = 4, 8, 1.2
 
 
 class Group(NamedTuple):
@@ -31,14 +31,15 @@ class Group(NamedTuple):
 
 
 def entry_of(questions: Sequence[Question]) -> FaqEntry:
-    """One question gives both the title and the answer, so that the two fit: the most typical that has an answer."""
+    """One question gives both the title and the answer, so that the two fit: a typical one, with a full answer."""
     titles = [set(map(term_of, subject_of_text(each.title).words.split())) for each in questions]
     counts = Counter(term for title in titles for term in title)
 
     def merit(index: int) -> tuple[bool, float]:
         question, title = questions[index], titles[index]
         typical = sum(counts[term] - 1 for term in title) / (len(title) + _TITLE_WORDS)
-        return question.answer is not None, typical * (_SOLVED if question.outcome == "solved" else 1)
+        fullness = min(len(subject_of_text(question.answer_text or "").words.split()) + 1, _ANSWER_WORDS)
+        return question.answer is not None, typical * fullness * (_SOLVED if question.outcome == "solved" else 1)
 
     lead = questions[max(range(len(questions)), key=merit)]
     return FaqEntry(
@@ -105,7 +106,9 @@ class _Grouping(NamedTuple):
         for _ in range(_ROUNDS):
             asked, found = self._pairs(left)
             chances = self._probabilities(asked, found)
-            chances = np.sqrt(chances * chances[np.lexsort((asked, found))])  # with that of the pair the other way round
+            chances = np.sqrt(
+                chances * chances[np.lexsort((asked, found))]
+            )  # with that of the pair the other way round
             same = chances >= SAME_NEED
             likes = csr_array((chances[same], (found[same], asked[same])), shape=(len(self.rows),) * 2)
             support, taken = likes.sum(axis=1), set[int]()
@@ -140,11 +143,12 @@ class _Grouping(NamedTuple):
         if len(among) <= 4 * _CELL:
             return [among] if len(among) else []
         count = 2 * len(among) // _CELL
-        sample = self._meanings(among[:: len(among) // (50 * count)])
-        centres, _ = kmeans2(sample, sample[:: len(sample) // count][:count], minit="matrix")
+        sample = self._meanings(among[:: _CELL // 100 + 1])
+        seeds = np.unique(sample[:: max(len(sample) // count, 1)], axis=0)
+        centres, _ = kmeans(sample, seeds)
         parts = np.array_split(among, count)
         homes = np.concatenate([np.argsort(self._meanings(part) @ unit(centres).T)[:, -2:] for part in parts])
-        return [cell for home in range(count) if len(cell := among[(homes == home).any(axis=1)])]
+        return [cell for home in range(len(centres)) if len(cell := among[(homes == home).any(axis=1)])]
 
     def _meanings(self, some: Slots) -> Floats:
         if self.model.centre:

@@ -146,7 +146,7 @@ class Retrieval(ABC):
         limit: int = 50,
         answered: bool | None = None,
     ) -> Faq:
-        """What two people or more have asked, the most asked first. `answered` keeps those with or without an answer."""
+        """What two people or more have asked, the most asked first."""
 
         async def query(sources: Sources) -> Faq:
             encoder = await self._encode_questions()

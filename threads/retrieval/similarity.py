@@ -69,10 +69,13 @@ class Background(NamedTuple):
     def of(cls, rows: NDArray[Any], encoded: NDArray[np.int8], slots: Slots, model: SimilarityModel) -> "Background":
         sample = slots[:: len(slots) // _SAMPLE + 1]
         counts = np.bincount(rows["terms"][sample].ravel(), minlength=TERMS)
-        rarity = np.log((len(sample) + _PRIOR) / (counts.astype(np.float32) + 1))
+        # A few questions may all have one need, whose words and meaning are not therefore usual.
+        size = max(len(sample) + _PRIOR, 3 * _MANY)
+        rarity = np.log(size / (counts.astype(np.float32) + 1))
         rarity[0] = 0
         total = encoded[sample, : len(model.centre)].sum(axis=0) / 254 + _PRIOR * np.array(model.centre)
-        mean, centre = (each / (len(sample) + _PRIOR) for each in (rows["vector"][sample].sum(axis=0), total))
+        centre = total / (len(sample) + _PRIOR)
+        mean = rows["vector"][sample].sum(axis=0) / size
         return cls(rarity, mean.astype(np.float32), centre.astype(np.float32), rows["time"][slots].max(), len(slots))
 
     def centred(self, encoded: NDArray[np.int8]) -> Floats:

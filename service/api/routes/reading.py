@@ -24,6 +24,10 @@ Include = Annotated[
     Query(description="`recent`: other threads' last lines. `related`: earlier answers. Commas may part them."),
     BeforeValidator(lambda given: [part.strip() for each in given for part in each.split(",") if part.strip()]),
 ]
+ContextLimit = Annotated[
+    int | None,
+    Query(ge=1, le=1000, description="The most of its thread's messages: 20, or 100 with `include` and `max_chars`."),
+]
 RelatedPrefix = Annotated[
     str | None, Query(max_length=256, description="Earlier answers come from these channels. Default: this one.")
 ]
@@ -65,7 +69,7 @@ async def get_context(
     call: CallDep,
     channel: ChannelPath,
     id: MessagePath,
-    limit: Limit = 20,
+    limit: ContextLimit = None,
     max_chars: MaxChars = None,
     follow: Follow = None,
     include: Include = (),
@@ -76,7 +80,7 @@ async def get_context(
     context = await call.store.context(
         channel,
         id,
-        limit=limit,
+        limit=limit or (100 if include and max_chars else 20),
         max_chars=max_chars,
         follow_parents=bool(follow),
         include=include,
