@@ -7,7 +7,7 @@ from ..schema import StoredMessage
 
 _READ = 2000
 """How many of a text's first characters are read."""
-TITLE_LENGTH = 80
+_TITLE_LENGTH = 80
 
 _CROWD = (
     r"(?:all|every ?(?:one|body)|there|guys|folks|people|ppl|team|friends|y'?all|again|room|channel"
@@ -120,7 +120,7 @@ def excerpt(text: str, length: int) -> str:
     return title_of(words or text, length)
 
 
-def title_of(text: str, length: int = TITLE_LENGTH) -> str:
+def title_of(text: str, length: int = _TITLE_LENGTH) -> str:
     """The start of the text on one line, cut between words where it can be."""
     title = " ".join(text.lstrip()[:_READ].split())
     if len(title) <= length:

@@ -6,6 +6,7 @@ from unbraid.models import Engine
 from unbraid.training.data.corpora import CORPORA, load
 from unbraid.training.data.logs import excerpt
 from unbraid.training.evaluation.calibration import expected_error, outcomes, reliability
+from unbraid.training.evaluation.metrics import swallowed
 from unbraid.training.evaluation.predict import predict
 from unbraid.training.evaluation.report import Scored, effect_of_renaming
 from unbraid.training.evaluation.variants import rename
@@ -35,6 +36,14 @@ def test_default_does_not_merge_the_conversations_of_modern_rooms(dev, predictio
     assert modern.start.f1 > 85.5
     assert modern.ari > 76
     assert modern.exact.f1 > 55
+
+
+def test_default_starts_threads_on_discord_and_few_snowball(dev, predictions):
+    discord = by_corpus(dev, predictions)["discord"]
+    assert discord.link.f1 > 84 and discord.start.f1 > 86
+    pairs = [pair for pair in zip(dev, predictions, strict=True) if pair[0].corpus in ("modern", "discord")]
+    long = [each for log, prediction in pairs for each in swallowed(log, prediction.parents)]
+    assert sum(long) < 0.8 * len(long)
 
 
 @pytest.mark.parametrize("corpus", CORPORA)

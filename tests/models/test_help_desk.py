@@ -23,7 +23,7 @@ FOLLOW_UPS = ["thanks, that worked", "@helper it still fails", "I tried that alr
 @pytest.mark.parametrize("bot", [False, True])
 @pytest.mark.parametrize("follows_up", [False, True])
 def test_each_stranger_gets_a_thread_and_keeps_it(engine, answer, bot, follows_up):
-    merged, kept = [], []
+    merged, kept, answered = [], [], []
     for pace in (15, 120, 1200):
         room = Disentangler(engine)
         for number in range(30):
@@ -32,10 +32,11 @@ def test_each_stranger_gets_a_thread_and_keeps_it(engine, answer, bot, follows_u
             merged.append(asked.parent_id is not None)
             if answer:
                 text = answer.format(asker=asker, answer=ANSWERS[number % 3])
-                room.add("helper", text, timestamp=time + pace // 5, bot=bot)
+                reply = room.add("helper", text, timestamp=time + pace // 5, bot=bot)
+                answered.append(reply.thread_id == asked.thread_id)
             if follows_up:
                 again = room.add(asker, FOLLOW_UPS[number % 3], timestamp=time + pace // 2)
                 kept.append(again.thread_id == asked.thread_id)
     assert sum(merged) <= 0.05 * len(merged)
-    unclear_whom_it_answers = answer == "{answer}" and not bot
-    assert sum(kept) >= (0.9 if unclear_whom_it_answers else 0.95) * len(kept)
+    assert sum(kept) >= 0.95 * len(kept)
+    assert sum(answered) >= 0.95 * len(answered)

@@ -54,6 +54,13 @@ def test_small_talk_asks_nothing(model, text):
     assert model.judge(alone(text)) == []
 
 
+@pytest.mark.parametrize(
+    "text", ["The office printer keeps jamming", "my build fails with a linker error", "как обновить базу"]
+)
+def test_a_request_needs_no_question_mark(model, text):
+    assert [each.outcome for each in model.judge(alone(text))] == ["ignored"]
+
+
 def test_a_question_is_found_in_the_middle_of_a_thread(model):
     lunch = chat(("ana", "Lunch is on the company tomorrow.", None), ("bo", "is there a vegetarian option?", 1))
     assert [(each.id, each.outcome) for each in model.judge(lunch)] == [("2", "ignored")]
@@ -99,7 +106,8 @@ def test_it_is_as_good_as_its_card_says(shared):
 
 
 def test_it_loads_no_torch():
-    code = "import sys; from unbraid.threads.questions.model import *; QuestionModel.load(); assert 'torch' not in sys.modules"
+    code = "import sys; from unbraid.threads.questions.model import QuestionModel as Q; Q.load()"
+    code += "; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -21,7 +21,7 @@ def test_torch_trains_the_network_that_numpy_runs():
     served, stretch, given = (
         QuestionModel.load().networks[0],
         Stretch(TALK),
-        example(TALK, [Request([0], "solved", [1])], 0),
+        example(TALK, [Request([0], "solved", [1])], 0, {}),
     )
     trained, asked = TorchNetwork(served.weights, 0), np.array([0])
 
@@ -54,7 +54,7 @@ def test_a_request_is_matched_once_by_its_author_within_two_lines():
     }
 
 
-@pytest.mark.parametrize(("corpus", "requests"), [("modern-more", 1377), ("made-up", 869), ("new-domains", 28)])
+@pytest.mark.parametrize(("corpus", "requests"), [("modern-more", 1377), ("made-up", 1643), ("new-domains", 28)])
 def test_the_shipped_labels_fit_their_logs(shared, corpus, requests):
     logs = load_requests(shared / "corpora", "train", corpus)
     authors = [{each.log.messages[line].author for line in own.lines} for each in logs for own in each.requests]
@@ -74,7 +74,16 @@ def test_marks_alone_teach_the_question_model(tmp_path):
     """Here a poll is no request."""
     foods = ["pizza", "sushi", "tacos", "curry", "noodles", "burgers", "salad"]
     rows = [
-        {"author": f"user{n % 11}", "timestamp": 1_700_000_000 + 4000 * n}
+        {
+            "channel": "c",
+            "seq": n + 1,
+            "id": f"m{n}",
+            "thread_id": f"m{n}",
+            "parent_id": None,
+            "status": "assigned",
+            "source": "model",
+        }
+        | {"author": f"user{n % 11}", "timestamp": 1_700_000_000 + 4000 * n}
         | (
             {"text": "good morning"}
             if n % 3

@@ -19,6 +19,8 @@ BACK, AHEAD = 12, 24
 """How many messages of its thread a message sees before it, and a question after it."""
 
 _TOPIC = 64
+_UNKNOWN_PAUSE = 40
+"""Seconds between lines that bear the same time, as in a log of minutes, or when a program posts them at once."""
 _HEAD, _TAIL = 48, 12
 """The tokens that are read of a long text: people ask at its start or its end."""
 _NAME = re.compile(r"(?<!\w)@[\w.-]+|<@[^\s>]{1,64}>")
@@ -37,8 +39,10 @@ class Words(NamedTuple):
 class Stretch:
     """Messages are numbered in order, and the number after the last stands for none."""
 
-    def __init__(self, messages: Sequence[StoredMessage]) -> None:
+    def __init__(self, messages: Sequence[StoredMessage], horizons: Array = None) -> None:
+        """Training gives each message a horizon: the first that it cannot see, as if that were yet to be written."""
         self.messages, self.none = messages, len(messages)
+        self._horizons = self.none if horizons is None else horizons[:, None]
         self._read_fields()
         said = zip(messages, self.said.tolist(), strict=False)
         self.words = words_of([tokens_of(each.text, each.addressees) if heard else [] for each, heard in said])
@@ -84,12 +88,15 @@ class Stretch:
         order = np.argsort(self.thread[:-1], kind="stable")
         padded = np.pad(order, (BACK, AHEAD), constant_values=self.none)
         found = padded[np.argsort(order)[:, None] + np.arange(BACK + 1 + AHEAD)]
-        return np.where((self.thread[found] == self.thread[:-1, None]) & self.said[found], found, self.none)
+        return self._seen(found, self.thread[found] == self.thread[:-1, None])
 
     def _channel_windows(self) -> Array:
         padded = np.pad(np.arange(self.none), NEAR, constant_values=self.none)
         found = padded[np.arange(self.none)[:, None] + np.arange(2 * NEAR + 1)]
-        return np.where((abs(self.seq[found] - self.seq[:-1, None]) <= NEAR) & self.said[found], found, self.none)
+        return self._seen(found, abs(self.seq[found] - self.seq[:-1, None]) <= NEAR)
+
+    def _seen(self, found: Array, chosen: Array) -> Array:
+        return np.where(chosen & self.said[found] & (found < self._horizons), found, self.none)
 
     def first(self, among: Array, chosen: Array = True) -> Array:
         """The first of each row that is chosen."""
@@ -127,7 +134,7 @@ class Stretch:
 
     def relate(self, own: Array, other: Array) -> Array:
         """[message, neighbour, feature]"""
-        mine = self.person[own]
+        mine, seconds = self.person[own], abs(self.time[other] - self.time[own])
         table = {
             "present": other != self.none,
             "same_person": self.person[other] == mine,
@@ -137,7 +144,7 @@ class Stretch:
             "addressed": self.addresses(own, other),
             "addresses": self.addresses(other, own),
             "might_be_in_thread": (self._other_thread[other] == self.thread[own]) * self._other_probability[other] * 3,
-            "seconds": np.log1p(abs(self.time[other] - self.time[own])).clip(max=13) / 4,
+            "seconds": np.log1p(np.where(seconds < 1, _UNKNOWN_PAUSE, seconds)).clip(max=13) / 4,
             "lines": np.log1p(abs(self.seq[other] - self.seq[own])).clip(max=5) / 2,
             "cosine": np.einsum("mnd,md->mn", self._topics[other], self._topics[own[:, 0]]) * 2,
         }
@@ -153,12 +160,6 @@ class Stretch:
         shapes = [[mark in text for text in starts] for mark in _SHAPES]
         columns = np.broadcast_arrays(*shapes, np.log1p(list(map(len, starts))) / 2 - 2, *links)
         return np.stack(columns, axis=1, dtype=np.float32)
-
-    def engages(self, question: Array, line: Array) -> Array:
-        """Another person's line may be a reply to it: in its thread, to its asker, or right after it."""
-        near = (self.thread[line] == self.thread[question]) | self.addresses(line, question)
-        near |= (self.seq[line] - self.seq[question] <= 2) | (self._other_thread[line] == self.thread[question])
-        return near & (self.person[line] != self.person[question])
 
     def followers(self, questions: Array) -> tuple[Array, Array, Array]:
         """The lines that may take up each question, in order; their features; and where each one's sequels are."""

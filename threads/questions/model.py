@@ -10,12 +10,11 @@ import numpy as np
 import safetensors.numpy
 
 from ...models.catalog import QUESTIONS, CheckpointError, question_weights
-from ...models.text.vectors import WordVectors
 from ...schema import Outcome, StoredMessage
-from .features import AHEAD, BACK, Array, Stretch, tokens_of, words_of
+from .features import AHEAD, BACK, Array, Stretch
 from .judgement import Judgement
-from .network import HOPS, OUTCOMES, Network
-from .titles import sentences_of, title_from
+from .network import HOPS, OUTCOMES, Network, probability
+from .titles import titles_of
 
 _RUN = 3
 """A request's other lines are within this many of its thread's messages."""
@@ -25,11 +24,14 @@ _UNLIKELY = 0.2
 
 
 class Thresholds(NamedTuple):
-    """The probabilities that must be passed. The last three are of that and of its being a request at all."""
+    """The probabilities that must be passed. The last three are of that and of its being a request at all.
 
-    request: float = 0.45
-    ignored: float = 0.3
-    solved: float = 0.3
+    A calibrated probability gives the best F1 at about half that F1, which sets the first three.
+    """
+
+    request: float = 0.39
+    ignored: float = 0.33
+    solved: float = 0.33
     answer: float = 0.5
 
 
@@ -77,21 +79,19 @@ class QuestionModel:
     def judge(self, messages: Sequence[StoredMessage]) -> list[Judgement]:
         """In order. `messages` are assigned ones of one channel, in order, and may have gaps."""
         found = [each for each in self.candidates(messages) if is_question(each, self.thresholds)]
-        return [
-            decide(each, messages, self.thresholds, title)
-            for each, title in zip(found, self._titles(found, messages), strict=True)
-        ]
+        titles = titles_of([[messages[line] for line in each.lines] for each in found], self.networks[0])
+        return [decide(each, messages, self.thresholds, title) for each, title in zip(found, titles, strict=True)]
 
     def candidates(self, messages: Sequence[StoredMessage]) -> list[Candidate]:
         if not messages:
             return []
         stretch, networks = Stretch(messages), self.networks
-        alone, roles = zip(*(each.read(stretch.words, stretch.facts) for each in networks), strict=True)
+        alone = [each.read(stretch.words, stretch.facts)[0] for each in networks]
         states, logits = zip(
             *(each.find(own, *stretch.neighbours) for each, own in zip(networks, alone, strict=True)), strict=True
         )
         # Which of a run of lines says it best is a toss-up, so the likeliest of them stands for all.
-        fullest, part = np.pad(_probability(logits) * stretch.said[:-1, None], [(0, 1), (0, 0)]).T
+        fullest, part = np.pad(probability(logits) * stretch.said[:-1, None], [(0, 1), (0, 0)]).T
         runs = stretch.in_thread[:, BACK - _RUN : BACK + _RUN + 1]
         runs = np.where(stretch.person[runs] == stretch.person[:-1, None], runs, stretch.none)
         likelihood = (np.minimum(fullest[runs].sum(axis=1), 1) + part[:-1]) / 2
@@ -100,15 +100,17 @@ class QuestionModel:
             return []
 
         followers = stretch.followers(questions)
-        inputs = zip(networks, alone, states, strict=True)
-        outcomes, answers = zip(*(each.follow(*own, questions, *followers) for each, *own in inputs), strict=True)
-        odds = np.exp(np.mean(outcomes, axis=0))
-        shares, answering = (odds / odds.sum(axis=1, keepdims=True)).tolist(), _probability(answers).tolist()
-        confirming, person = _probability(roles)[:, 2].tolist(), stretch.person.tolist()
-        engaged = stretch.engages(questions[:, None], followers[0]).tolist()
+        outcomes, roles = zip(
+            *(each.follow(alone[at], states[at], questions, *followers) for at, each in enumerate(networks)),
+            strict=True,
+        )
+        odds, person = np.exp(np.mean(outcomes, axis=0)), stretch.person.tolist()
+        shares = (odds / odds.sum(axis=1, keepdims=True)).tolist()
+        answering, taking_up, confirming, _ = np.moveaxis(probability(roles), -1, 0).tolist()
         found = []
         for row, (line, later) in enumerate(zip(questions.tolist(), followers[0].tolist(), strict=True)):
             later = [each for each in later if each != stretch.none]
+            own = [each for each in later if person[each] == person[line]]
             found.append(
                 Candidate(
                     line,
@@ -116,24 +118,15 @@ class QuestionModel:
                     float(likelihood[line]),
                     dict(zip(OUTCOMES, shares[row], strict=True)),
                     sorted(zip(answering[row], later, strict=False), reverse=True)[:3],
-                    [each for each, engages in zip(later, engaged[row], strict=False) if engages],
-                    [(confirming[each], each) for each in later if person[each] == person[line]],
+                    [
+                        each
+                        for each, share in zip(later, taking_up[row], strict=False)
+                        if share > _UNLIKELY and each not in own
+                    ],
+                    [(share, each) for each, share in zip(later, confirming[row], strict=False) if each in own],
                 )
             )
         return found
-
-    def _titles(self, found: Sequence[Candidate], messages: Sequence[StoredMessage]) -> list[str]:
-        """The network says which of a request's sentences asks."""
-        sentences = [[each for line in own.lines for each in sentences_of(messages[line])] for own in found]
-        tokens = [tokens_of(each) for own in sentences for each in own]
-        if not tokens:
-            return [""] * len(found)
-        rarity, facts = WordVectors.load().rarity, Stretch.facts_of([each for own in sentences for each in own])
-        asking = _probability([self.networks[0].read(words_of(tokens), facts)[1]])[:, 0].tolist()
-        scored = iter(
-            zip(asking, ([rarity(token) for token in set(own) if token.isalpha()] for own in tokens), strict=True)
-        )
-        return [title_from([(each, *next(scored)) for each in own]) for own in sentences]
 
 
 def is_question(candidate: Candidate, thresholds: Thresholds) -> bool:
@@ -172,7 +165,3 @@ def decide(
         else None,
         reply_id=messages[candidate.replies[0]].id if candidate.replies and outcome != "ignored" else None,
     )
-
-
-def _probability(logits: Sequence[Array]) -> Array:
-    return (1 + np.tanh(np.mean(logits, axis=0) / 2)) / 2

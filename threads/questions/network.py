@@ -1,6 +1,6 @@
 """The question model's network, written once: NumPy runs it to judge, and torch to train."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -8,8 +8,10 @@ from ...schema import Outcome
 from .features import Array, Words
 
 OUTCOMES: tuple[Outcome, ...] = ("solved", "answered", "replied", "ignored", "dropped")
-ROLES = ("asks", "answers", "confirms")
+ROLES = ("asks", "answers", "confirms", "settles_alone")
 """What a message's words alone suggest."""
+REPLY_ROLES = ("answers", "takes_up", "confirms", "settles_alone")
+"""What a later line does for a question."""
 HOPS = 2
 FILTERS, ALONE, WIDTH, SEEN = 64, 32, 48, 12
 """The sizes of what is read of a text, of a message by itself, of one in its place, and of what a neighbour shows."""
@@ -49,8 +51,8 @@ class Network:
         before, after = self.join(tokens[-1:], tokens[:-1]), self.join(tokens[1:], tokens[:1])
         filtered = self.take(left, before) + self.take(middle, tokens) + self.take(right, after)
         text = self.join(self.activate(self.pool(filtered, words.starts), dropouts=3), facts)
-        alone = self.activate(self.linear("alone", text, ALONE))
-        return alone, self.linear("roles", alone, len(ROLES))
+        roles = self.linear("roles", text, len(ROLES))
+        return self.join(self.activate(self.linear("alone", text, ALONE)), roles / 3 + 1), roles
 
     def find(self, alone: Array, inside: Array, outside: Array, relations: Array) -> tuple[Array, Array]:
         """Each message among its neighbours, and the logits that it is a request's fullest line, or any line."""
@@ -66,8 +68,8 @@ class Network:
     def follow(
         self, alone: Array, states: Array, questions: Array, lines: Array, features: Array, sequels: Array
     ) -> tuple[Array, Array]:
-        """The logits of each question's outcomes, and that each of its `lines` is an answer."""
-        present, same_thread = features[..., :1], features[..., 2:3]
+        """The logits of each question's outcomes, and of the `REPLY_ROLES` of each of its `lines`."""
+        present, by_asker, same_thread = features[..., :1], features[..., 1:2], features[..., 2:3]
         asked = self.linear("asked", self.take(states, questions), WIDTH)
         said = self.take(self.linear("line", alone, WIDTH), lines)
         said = said + self.take(self.linear("line_in_thread", states, WIDTH), lines) * same_thread
@@ -77,5 +79,14 @@ class Network:
             mixed = self.linear(f"turn.{hop}.mix", self.join(pairs, seen.reshape(*lines.shape, -1)), WIDTH)
             pairs = pairs + self.activate(mixed + self.linear(f"turn.{hop}.all", self.largest(pairs), WIDTH)[:, None])
             pairs = pairs * present
-        whole = self.activate(self.linear("whole", self.join(asked, self.largest(pairs)), WIDTH))
-        return self.linear("outcome", whole, len(OUTCOMES)), self.linear("answer", pairs, 1)[..., 0]
+        roles = self.linear("reply", pairs, len(REPLY_ROLES))
+        # The outcome is told of the asker's lines and of the others' apart.
+        told = self.join(self.linear("told", pairs, SEEN).clip(min=0), (roles / 3 + 2).clip(min=0), features)
+        others, own = self.largest(told * (present - by_asker)), self.largest(told * by_asker)
+        whole = self.join(self.activate(self.linear("whole", self.join(asked, others, own), WIDTH)), others, own)
+        return self.linear("outcome", whole, len(OUTCOMES)), roles
+
+
+def probability(logits: Sequence[Array]) -> Array:
+    """Of the mean of several networks' logits."""
+    return (1 + np.tanh(np.mean(logits, axis=0) / 2)) / 2

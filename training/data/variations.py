@@ -227,18 +227,29 @@ def help_desk(exchanges: Sequence[Sequence[Message]], random: Random) -> Log:
     helper, bot = random.choice(["helper", "supportbot", "Assistant", "mod_team", "Morgan"]), random.random() < 0.5
     silent, addresses, tags = random.random() < 0.15, random.choice([0, 0, 0.5, 1, 1]), random.choice([0.8, 1, 1])
     pace, delay = exp(random.uniform(log(5), log(4000))), exp(random.uniform(log(2), log(10 if bot else 120)))
+    delay = min(delay, random.uniform(2, 8)) if random.random() < 0.25 else delay
     longest, time = random.choice([1, 2, 2, 3, 3, 4, 8, 8]), 1e9
-    thought = max(25, pace * random.uniform(0, 0.4))
+    thought = max(random.choice([5, 25]), pace * random.uniform(0, 0.4))
     delay = max(delay, pace * random.uniform(0, 0.3)) if random.random() < 0.4 else delay
     if random.random() < 0.3:  # the same few things are asked again and again
         exchanges = random.choices(exchanges, k=random.randint(6, 20))
+    stock = [each.text for own in random.choices(exchanges, k=12) for each in own[1:] if each.author != own[0].author]
+    stock = [text for text in stock if len(text) < 70 and not re.search("[@:]", text)][: random.choice([0, 3, 8])]
+    if in_turn := random.random() < 0.45:  # each is answered at once, and has the last word before the next one asks
+        longest, addresses = 3, random.choice([0, 0, 0, 1])
+        exchanges = [
+            own for own in exchanges if [each.author == own[0].author for each in own[1:3]] == [False, True]
+        ] or exchanges
     said: list[tuple[float, int, Message]] = []
-    for number, exchange in enumerate(random.choices(exchanges, k=random.randint(15, 50))):
+    for number, exchange in enumerate(random.choices(exchanges, k=random.randint(6, 36))):
         time += pace * exp(random.gauss(0, random.choice([0.01, 0.7])))
+        if in_turn and said:
+            time = said[-1][0] + min(pace, 4 * thought) * random.uniform(0.3, 1)
         at, asker, names = time, f"guest{random.randrange(10**4)}_{number}", {each.author.lower() for each in exchange}
         for turn, message in enumerate(exchange[:longest]):
             asks, address = message.author == exchange[0].author, _ADDRESS.match(message.text)
             text = message.text[address.end() :] if address and address[1].lower() in names else message.text
+            text = random.choice(stock) if stock and not asks else text  # a few stock answers
             if asks and random.random() < (0.5 if turn else tags):
                 text = f"@{helper} {text}"
             elif not asks and random.random() < addresses:

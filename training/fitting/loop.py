@@ -67,7 +67,7 @@ class Fit:
             started = time.process_time()
             loss = self._epoch(epochs)
             dev_loss, accuracy = self.judge(self.network, dev())
-            score = accuracy if fitting.judge_by == "accuracy" else -dev_loss
+            score = {"accuracy": accuracy, "loss": -dev_loss, "last": standing.epochs}[fitting.judge_by]
             standing.epochs += 1
             standing.seconds += time.process_time() - started
             if score >= standing.best_score:

@@ -59,8 +59,8 @@ class Fitting(StrictModel):
     epochs: int = Field(default=4, ge=1)
     patience: int = Field(default=3, ge=1)
     """Epochs without a better dev score before training stops."""
-    judge_by: Literal["accuracy", "loss"] = "accuracy"
-    """The dev score that picks the epoch. The papers use accuracy; the loss is less noisy."""
+    judge_by: Literal["accuracy", "loss", "last"] = "accuracy"
+    """The dev score that picks the epoch, or else the `last`, which has ended the schedule. The papers use accuracy."""
     optimiser: Literal["adamw", "muon"] = "adamw"
     """`muon` orthogonalises the updates of the hidden matrices, and leaves the rest to AdamW."""
     learning_rate: float = Field(default=3e-3, gt=0)
@@ -93,7 +93,7 @@ class Recipe(StrictModel):
 
 
 class QuestionFitting(StrictModel):
-    epochs: int = Field(default=8, ge=1)
+    epochs: int = Field(default=12, ge=1)
     learning_rate: float = Field(default=4e-3, gt=0)
     weight_decay: float = Field(default=0.3, ge=0)
     dropout: float = Field(default=0.1, ge=0, lt=1 / 3)

@@ -7,7 +7,7 @@ import torch
 
 from ...formats import Record
 from ...models import Engine
-from ...schema import StoredMessage
+from ...schema import Message, StoredMessage
 from ...threads.questions.model import REACH, QuestionModel
 from ...threads.questions.records import QuestionRecord, records_of
 from ..data.logs import Log
@@ -20,7 +20,6 @@ from .labels import Request
 
 FEWEST_MARKS = 20
 _PIECE, _HELD_OUT = 300, 0.2
-_FITTING = QuestionFitting(epochs=6, learning_rate=5e-4, weight_decay=0)
 _MARK_WEIGHT = 3
 """Of a marked line, against one where the old model's opinion stands in for a label."""
 
@@ -37,7 +36,7 @@ def fine_tune_questions(
 ) -> tuple[QuestionModel | None, str]:
     """The new model, if it agrees better with the latest marks, which it is not fitted to; and a line that says so."""
     channels = [own for own in by_channel(records) if any(record.message.marks for record in own)]
-    logs = [Log(own[0].channel, "own", [record.message for record in own], {}, {}, []) for own in channels]
+    logs = [Log(own[0].channel, "own", list(map(_as_posted, own)), {}, {}, []) for own in channels]
     pieces = [piece for messages in threaded(engine, logs) for piece in _pieces(old, messages)]
     held = max(round(len(pieces) * _HELD_OUT), 1)
     train, test = pieces[:-held], pieces[-held:]
@@ -54,19 +53,23 @@ def fine_tune_questions(
             )
             for line, each in questions.items()
         ]
-        made = example(messages, requests, 0)
+        made = example(messages, requests, 0, {line: each.thread_id for line, each in enumerate(messages)})
         made.known[marked] *= _MARK_WEIGHT
         made.weights[torch.isin(made.followers[0], torch.tensor(marked))] *= _MARK_WEIGHT
         examples.append([made])
-    new = QuestionModel(
-        [fit(each.weights, examples, _FITTING, seed, progress) for each in old.networks], old.thresholds
-    )
+    fitting = QuestionFitting(epochs=min(max(300 // len(train), 4), 30), learning_rate=1e-3, weight_decay=0)
+    new = QuestionModel([fit(each.weights, examples, fitting, seed, progress) for each in old.networks], old.thresholds)
     before, after = (sum(sum(_agreements(model, piece)) for piece in test) for model in (old, new))
     marks = sum(len(piece.marked) for piece in test)
     counts = f"Of {marks} held-out marks, the old question model agrees with {before} and the new with {after}"
     return (
         (new, f"{counts}, so the checkpoint has the new.") if after > before else (None, f"{counts}, so the old stays.")
     )
+
+
+def _as_posted(record: Record) -> Message:
+    """A corrected link is left out: the question model must do with the threading model's own."""
+    return record.without_reply() if record.corrected else record.message
 
 
 def _pieces(old: QuestionModel, channel: Sequence[StoredMessage]) -> Iterator[Piece]:

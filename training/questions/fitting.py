@@ -1,6 +1,6 @@
 """Fits the question model's network to labelled requests."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from random import Random
 from typing import NamedTuple
 
@@ -9,15 +9,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...schema import StoredMessage
-from ...threads.questions.features import Array, Stretch, Words
-from ...threads.questions.network import OUTCOMES, Network
+from ...schema import Outcome, StoredMessage
+from ...threads.questions.features import AHEAD, Array, Stretch, Words
+from ...threads.questions.network import OUTCOMES, REPLY_ROLES, ROLES, Network
 from ..fitting.recipe import QuestionFitting
 from ..progress import Progress
 from .labels import Request
 
 _UNREAD = 0.5
 """The chance that a rare word is hidden: what a room talks about says nothing of what is a request elsewhere."""
+_REPLY_WEIGHTS = torch.tensor([1, 0.15, 0.4, 0.6])
 _BATCH, _WARM_UP = 2, 0.08
 
 
@@ -32,23 +33,32 @@ class Example(NamedTuple):
     lines: Tensor  # [message, 2]: it is a request's fullest line; it is any of its lines
     roles: Tensor  # [message, role]
     outcomes: Tensor  # [question]
-    answers: Tensor  # [question, follower]
+    replies: Tensor  # [question, follower, role]
     weights: Tensor  # [question]
 
 
-def example(messages: Sequence[StoredMessage], requests: Sequence[Request], first: int) -> Example:
-    stretch = Stretch(messages)
-    lines, roles = np.zeros((len(messages), 2), np.float32), np.zeros((len(messages), 3), np.float32)
+def example(
+    messages: Sequence[StoredMessage],
+    requests: Sequence[Request],
+    first: int,
+    threads: Mapping[int, Hashable],
+    horizons: Array = None,
+) -> Example:
+    """`threads` are the labelled ones. With `horizons`, each request is taken as it stood at its own."""
+    stretch = Stretch(messages, horizons)
+    lines, roles = np.zeros((len(messages), 2), np.float32), np.zeros((len(messages), len(ROLES)), np.float32)
+    asked: list[tuple[int, float, Outcome, list[list[int]]]] = []
     for request in requests:
-        lines[request.lines[0], 0] = lines[request.lines, 1] = roles[request.lines[0], 0] = 1
-        roles[request.answers, 1] = 1
-        if request.outcome == "solved" and request.answers:
-            own = np.flatnonzero(stretch.person == stretch.person[request.lines[0]])
-            roles[own[own >= request.answers[0]][:1], 2] = 1
-    asked = [(line, request) for request in requests for line in request.lines[:2]]
-    questions = np.array([line for line, _ in asked], np.int64)
+        main = request.lines[0]
+        lines[main, 0] = lines[request.lines, 1] = roles[main, 0] = 1
+        outcome, replies = _as_it_stood(
+            request, stretch, threads, len(messages) if horizons is None else horizons[main]
+        )
+        roles[request.answers, 1] = roles[replies[2], 2] = roles[replies[3], 3] = 1
+        asked += [(line, weight, outcome, replies) for line, weight in zip(request.lines, (1.0, 0.3), strict=False)]
+    questions = np.array([line for line, *_ in asked], np.int64)
     followers = stretch.followers(questions)
-    answers = [np.isin(row, request.answers) for row, (_, request) in zip(followers[0], asked, strict=True)]
+    replying = [[np.isin(row, each) for each in own] for row, (*_, own) in zip(followers[0], asked, strict=True)]
     tensor = torch.from_numpy
     return Example(
         Words(*map(tensor, stretch.words)),
@@ -58,10 +68,31 @@ def example(messages: Sequence[StoredMessage], requests: Sequence[Request], firs
         tensor(stretch.said[:-1] & (np.arange(len(messages)) >= first)).float(),
         tensor(lines),
         tensor(roles),
-        torch.tensor([OUTCOMES.index(request.outcome) for _, request in asked], dtype=torch.long),
-        tensor(np.array(answers, np.float32).reshape(followers[0].shape)),
-        torch.tensor([1.0 if line == request.lines[0] else 0.3 for line, request in asked]),
+        torch.tensor([OUTCOMES.index(outcome) for _, _, outcome, _ in asked], dtype=torch.long),
+        tensor(np.array(replying, np.float32).reshape(len(asked), len(REPLY_ROLES), AHEAD)).mT,
+        torch.tensor([weight for _, weight, *_ in asked]),
     )
+
+
+def _as_it_stood(
+    request: Request, stretch: Stretch, threads: Mapping[int, Hashable], horizon: int
+) -> tuple[Outcome, list[list[int]]]:
+    """Its outcome before that line, and the lines in each of the `REPLY_ROLES`."""
+    main, person = request.lines[0], stretch.person
+    later = [
+        line for line in range(main + 1, stretch.none) if stretch.said[line] and threads.get(line) == threads.get(main)
+    ]
+    own = [line for line in later if person[line] == person[main]]
+    closing = own[-1:] if request.outcome == "dropped" else []
+    if request.outcome == "solved":
+        closing = [line for line in own if line >= min(request.answers[:1], default=main)][:1]
+    others = [line for line in later if person[line] != person[main] and request.outcome != "ignored"]
+    alone = closing if set(request.answers[:1]) <= set(own) else []
+    roles = [[line for line in each if line < horizon] for each in (request.answers, others, closing, alone)]
+    answers, replies, closed, _ = roles
+    if closed or max(later, default=main) < horizon:
+        return request.outcome, roles
+    return "answered" if answers else "replied" if replies else "ignored", roles
 
 
 class TorchNetwork(Network):
@@ -107,9 +138,9 @@ class TorchNetwork(Network):
         total = surprise(lines, each.lines, each.known[:, None], reduction="sum")
         total = total + 0.5 * surprise(roles, each.roles, each.known[:, None], reduction="sum")
         if len(each.outcomes):
-            outcomes, answers = self.follow(alone, states, *each.followers)
-            present = each.followers[2][..., 0] * each.weights[:, None]
-            total = total + surprise(answers, each.answers, present, reduction="sum")
+            outcomes, replies = self.follow(alone, states, *each.followers)
+            present = each.followers[2][..., :1] * each.weights[:, None, None] * _REPLY_WEIGHTS
+            total = total + surprise(replies, each.replies, present, reduction="sum")
             total = total + functional.cross_entropy(outcomes, each.outcomes, reduction="none") @ each.weights
         return total / 300
 

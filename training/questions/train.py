@@ -27,7 +27,7 @@ from .labels import RequestLog, load_requests
 from .scores import by_corpus, score, table
 
 QUESTIONS_CARD = "QUESTIONS.md"
-_TRIED = {"request": (0.35, 0.6), "ignored": (0.2, 0.45), "solved": (0.2, 0.45)}
+_LONGEST_SEEN = 12
 
 
 def train_questions(
@@ -51,9 +51,7 @@ def train_questions(
         progress.say("threading the logs")
         random = Random(seed)
         forms = zip(threaded(engine, logs), threaded(engine, [vary_in_place(log, random) for log in logs]), strict=True)
-        return [
-            [example(form, each.requests, each.first) for form in own] for each, own in zip(train, forms, strict=True)
-        ]
+        return [_forms(each, *own, random) for each, own in zip(train, forms, strict=True)]
 
     key = digest_of_logs(logs, [each.requests for each in train], engine.label, recipe.fitting, seed)
     members = [
@@ -76,10 +74,22 @@ def train_questions(
     return scores
 
 
+def _forms(
+    labelled: RequestLog, plain: Sequence[StoredMessage], varied: Sequence[StoredMessage], random: Random
+) -> list[Example]:
+    """As it is, varied, and live: a question must be judged rightly while its conversation is still going on."""
+    labels, lines = (labelled.requests, labelled.first, labelled.log.threads), np.arange(len(plain))
+    cuts = np.cumsum([random.randint(1, _LONGEST_SEEN) for _ in lines])
+    live = example(
+        random.choice([plain, varied]), *labels, cuts[cuts.searchsorted(lines, "right")].clip(max=len(lines))
+    )
+    return [*[example(plain, *labels)] * 2, *[example(varied, *labels)] * 2, live]
+
+
 def choose_thresholds(
     model: QuestionModel, dev: Sequence[RequestLog], stored: Sequence[Sequence[StoredMessage]], precision: float
 ) -> Thresholds:
-    """Each for its own F1, smoothed over its neighbours; then the answer's, as low as gives that precision."""
+    """The answer's, as low as gives that precision."""
     found = [(model.candidates(messages), messages) for messages in stored]
 
     def scores(tried: Thresholds) -> dict[str, Counts]:
@@ -87,14 +97,7 @@ def choose_thresholds(
             dev, [[decide(each, said, tried) for each in own if is_question(each, tried)] for own, said in found]
         )
 
-    chosen = Thresholds()
-    for name, (low, high) in _TRIED.items():
-        values = np.arange(low - 0.02, high + 0.025, 0.01).round(2).tolist()
-        smooth = np.convolve(
-            [scores(chosen._replace(**{name: value}))[name].f1 for value in values], np.ones(5), "valid"
-        )
-        chosen = chosen._replace(**{name: values[int(smooth.argmax()) + 2]})
-    options = [chosen._replace(answer=percent / 100) for percent in range(25, 96)]
+    options = [Thresholds(answer=percent / 100) for percent in range(25, 96)]
     return next((each for each in options if scores(each)["answer"].precision >= precision), options[-1])
 
 
