@@ -48,9 +48,7 @@ class ChannelNames:
         if not draft.channel and (chat := draft.origin.key or source.name) not in self._by_file:
             self._by_file[chat] = _name_from_path(source)
         key = (draft.channel or self._by_file[chat], draft.origin)
-        if key not in self._given:
-            self._given[key] = self._free(*key)
-        return self._given[key]
+        return self._given.get(key) or self._given.setdefault(key, self._free(*key))
 
     def _free(self, wanted: str, origin: Origin) -> str:
         name = wanted = _tidy(wanted) if _tidy(wanted).strip(".") else "chat"
@@ -65,9 +63,9 @@ class ChannelNames:
 
 
 class ChannelBuilder:
-    def __init__(self, name: str, zone: tzinfo | None, start: datetime | None = None) -> None:
-        """`start` is the time for a first message that has none."""
-        self._name, self._zone = name, zone
+    def __init__(self, name: str, zone: tzinfo | None, start: datetime | None, file: str) -> None:
+        """`start` is the time for a first message that has none. With a `file`, all its records count as that one's."""
+        self._name, self._zone, self._file = name, zone, file
         self._size = 0
         self._counted = 0
         """So many first messages had no id, and go by position. They need no place in the index."""
@@ -123,9 +121,14 @@ class ChannelBuilder:
             timed,
             draft.edited_at,
             draft.reviewed,
-            "" if draft.joined else source.name,
+            "" if draft.joined else self._file or source.name,
             bool(draft.channel and (draft.origin.server or not draft.origin.platform)),
         )
+
+    def precedes(self, draft: Draft) -> bool:
+        moment = draft.fields["timestamp"]
+        placed: datetime = moment.replace(tzinfo=moment.tzinfo or self._zone or UTC)
+        return self._now.year > UNDATED.year and placed > self._now
 
     def _placed(self, moment: datetime) -> datetime:
         """When summer time ends an hour comes twice, and the order of the messages tells which one is meant."""

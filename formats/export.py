@@ -10,6 +10,7 @@ from typing import Any
 
 from .channels import ChannelBuilder, ChannelNames
 from .dates.moments import find_zone
+from .dates.stamps import undated_folder
 from .errors import FormatError
 from .input.recognition import read_files
 from .input.source import Source, Warn, check_encoding, ignore
@@ -31,10 +32,15 @@ def _built(drafts: _Named, whole: Source, by_file: bool = False) -> Iterator[tup
     """`whole` stands for the export in what is said of all of it."""
     zone = find_zone(whole.options.timezone)
     channels: dict[tuple[str, str], ChannelBuilder] = {}
+    logs: dict[tuple[str, str], ChannelBuilder] = {}
     count, spoken, last = 0, False, None
     for name, source, draft in drafts:
         if (key := (name, source.name if by_file and not draft.joined else "")) not in channels:
-            channels[key] = ChannelBuilder(name, zone, last if "timestamp" in draft.fields else None)
+            channels[key] = ChannelBuilder(name, zone, last if "timestamp" in draft.fields else None, key[1])
+            if draft.origin.platform == "irc" and "id" not in draft.fields and not draft.channel:
+                # A log's next day has nothing to be merged with, unless the one before runs on into it.
+                earlier = logs.get(series := (name, undated_folder(source.name)))
+                channels[key] = logs[series] = earlier if earlier and earlier.precedes(draft) else channels[key]
         if record := channels[key].add(source, draft):
             count, last = count + 1, record.message.timestamp
             spoken = spoken or (record.message.kind != "system" and bool(record.message.text.strip()))

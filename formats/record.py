@@ -59,7 +59,7 @@ class Draft:
     """Its chat was put together from all the files that hold it."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Record:
     channel: str
     message: Message

@@ -63,8 +63,7 @@ class Part:
         dates = (sent.isoformat() if sent else None, draft.edited_at.isoformat() if draft.edited_at else None)
         packed = marshal.dumps((draft.where, fields, draft.unaided, draft.topic, *dates))
         key = fields["id"] or hash((fields["author"], fields["text"]))
-        entries.append(_Spooled(time, fields["id"], key, edited, self._spool.tell(), len(packed)))
-        self._spool.write(packed)
+        entries.append(_Spooled(time, fields["id"], key, edited, self._spool.tell(), self._spool.write(packed)))
         return None
 
     def ordered(self) -> Iterator[tuple[float, _Spooled, "Part"]]:

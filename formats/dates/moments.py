@@ -104,17 +104,16 @@ class Dates:
     def day(self, day: date | Numerals, where: str) -> date:
         if isinstance(day, date):
             return day
-        shown = f"{day.first:02}/{day.second:02}/{day.third:02}"
         if self._order is None:
             raise FormatError(
-                f"{self._source.name}: {where}: {shown} may have the day or the month first, "
+                f"{self._source.name}: {where}: {day} may have the day or the month first, "
                 "and no other date settles it; pass --date-order dmy or --date-order mdy",
                 "ambiguous_dates",
             )
         try:
             return day.read(self._order)
         except ValueError:
-            raise ValueError(f"{shown} is not a date in the order {self._order}") from None
+            raise ValueError(f"{day} is not a date in the order {self._order}") from None
 
     def moment(self, stamp: Stamp, where: str) -> datetime:
         if stamp.unclear_zone and not self._source.options.timezone:
@@ -192,7 +191,7 @@ def timed_records(
 
 
 def edit_time(record: Object, *keys: str) -> datetime | None:
-    if (text := first_text(record, *keys)) and text != "0":
+    if not record.keys().isdisjoint(keys) and (text := first_text(record, *keys)) and text != "0":
         with suppress(ValueError, FormatError):
             moment = Dates().parse(text, "")
             return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -13,6 +13,7 @@ from .words import meaning_of, squeeze
 
 DATE_IN_NAME = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_./]?([01]\d)[-_./]?([0-3]\d)(?!\d)")
 
+_DATE_FOLDERS = re.compile(r"/(19|20)\d\d([-_/]\d\d?){0,2}(?=/|$)")
 _ZONES = {
     "Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3, "SGT": 8,
     "HKT": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "BRT": -3, "EDT": -4, "EST": -5,
@@ -43,6 +44,10 @@ class Numerals(NamedTuple):
     dotted: bool
     weekday: int | None = None
 
+    def __str__(self) -> str:
+        return f"{self.first:02}/{self.second:02}/{self.third:02}"
+
+    @lru_cache(maxsize=64)  # noqa: B019
     def read(self, order: DateOrder) -> date:
         part = dict(zip(order, self[:3], strict=True))
         return _date(part["y"], part["m"], part["d"])
@@ -67,6 +72,11 @@ def date_in_name(name: str) -> date:
         with suppress(ValueError):
             return date(*map(int, found))
     return UNDATED
+
+
+def undated_folder(name: str) -> str:
+    """The folder of a file's path without its dates, which is the same for every day of a log."""
+    return _DATE_FOLDERS.sub("", DATE_IN_NAME.sub("", name.rpartition("/")[0]))
 
 
 def _date(year: int, month: int, day: int) -> date:

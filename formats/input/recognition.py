@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
-from tempfile import SpooledTemporaryFile
+from tempfile import TemporaryFile
 
 from ..errors import FormatError, LimitError
 from ..readers import (
@@ -225,7 +225,7 @@ def _read_each(sources: Sequence[Source], timeline: Timeline) -> Iterator[tuple[
 
 
 def read_files(sources: Sequence[Source]) -> Iterator[tuple[Source, Draft]]:
-    with SpooledTemporaryFile(8 * MIB) as spool:
+    with TemporaryFile() as spool:
         timeline = Timeline(spool)
         if any(discord.PACKAGE_FILE.fullmatch(source.name) for source in sources):
             raise discord.package_refusal(sources[0].path.parts[0])

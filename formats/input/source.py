@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import PurePosixPath
 from typing import IO
 
@@ -26,6 +26,8 @@ _SUFFIXES = re.compile(
 _CONTROLS = re.compile("[\x00\x04-\x08\x0e\x10\x12-\x15]")
 
 _ERAS = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
+_SELDOM_USED = ("iso8859-3", "iso8859-4", "iso8859-10", "iso8859-14", "iso8859-16")
+_PLAIN_BYTES = 80
 _UNDECODED = "\udcff"
 codecs.register_error("unbraid.mark", lambda error: (_UNDECODED, getattr(error, "end", 0)))
 
@@ -138,9 +140,11 @@ class Source:
             with self.open() as stream:
                 blocks = iter(partial(stream.read, _BLOCK), b"")
                 sample = next(blocks, b"") + b"".join(islice((block for block in blocks if not block.isascii()), 2))
-            # Plain lines tell nothing of a code page, and would outvote the few that do. UTF-16 has no such lines.
-            telling = b"".join(line for line in sample.splitlines(keepends=True) if not line.isascii())
-            guess = chardet.detect(sample if b"\0" in sample else telling, encoding_era=_ERAS)["encoding"]
+            # All the plain lines would outvote one in Polish, and with none "déjà vu" passes for Russian.
+            lines = sample.splitlines(keepends=True)
+            plain = b"".join(filter(bytes.isascii, lines))[:_PLAIN_BYTES]
+            telling = sample if b"\0" in sample else b"".join([*filterfalse(bytes.isascii, lines), plain])
+            guess = chardet.detect(telling, encoding_era=_ERAS, exclude_encodings=_SELDOM_USED)["encoding"]
             self._detected.append((codecs.lookup(guess or "utf-8").name, sample.isascii()))
         return self._detected[0][0]
 

@@ -1,6 +1,5 @@
 """The chats of one or several exports, merged."""
 
-import re
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -14,7 +13,7 @@ from typing import IO, NamedTuple
 
 from ...schema import Message, Notice
 from ...schema.period import last_spoken
-from ..dates.stamps import DATE_IN_NAME
+from ..dates.stamps import DATE_IN_NAME, undated_folder
 from ..errors import FormatError
 from ..export import open_export
 from ..input.source import Warn, ignore
@@ -24,7 +23,6 @@ from .chats import Spool, SpooledChat
 from .matching import SAMPLE, Merge, compare, family, plan_merge
 from .outline import Outline
 
-_DATE_FOLDERS = re.compile(r"/(19|20)\d\d([-_/]\d\d?){0,2}(?=/|$)")
 _WRITTEN = {"text", "kind", "author", "author_id", "mentions"}
 
 
@@ -79,8 +77,8 @@ def open_archive(
     """
     if not paths:
         raise FormatError("no file was given", "no_messages")
-    with file or TemporaryFile() as file:
-        spool, order, names, chats = Spool(file), list[SpooledChat](), [], list[_Part]()
+    with file or TemporaryFile() as messages:
+        spool, order, names, chats = Spool(messages), list[SpooledChat](), [], list[_Part]()
         aliases: list[tuple[str, ...]] = []
         for number, path in enumerate(paths):
             with open_export(path, options) as export:
@@ -108,7 +106,7 @@ class _Part(NamedTuple):
 def _series(chat: SpooledChat, path: Path, paths: Sequence[Path]) -> Hashable:
     """Takes the date out of the name of a day's log that is given among other files, as reading a folder does."""
     if "/" in chat.file:
-        return path, _DATE_FOLDERS.sub("", DATE_IN_NAME.sub("", chat.file.rpartition("/")[0])), chat.name
+        return path, undated_folder(chat.file), chat.name
     is_day = path.name.startswith(chat.name) and DATE_IN_NAME.search(chat.name) and family(chat.name) == chat.name
     if len(paths) == 1 or not is_day:
         return None
@@ -180,13 +178,15 @@ class _Merger:
             place = known.index[str(new.id)]
             changed = {"text": new.text} if index in merge.edited else new.model_dump(include=_WRITTEN)
             channel.offsets[place] = spool.write(spool.read(channel.offsets[place]).model_copy(update=changed))
-        added = [spool.write(merge.adapt(spool.read(chat.offsets[index]))) for index in merge.added]
+        added = []
+        for index in merge.added:
+            known.extend([message := merge.adapt(spool.read(chat.offsets[index]))])
+            added.append(spool.write(message))
         if merge.reorders:
             places = chain(zip(merge.after, repeat(0), added), zip(count(), repeat(1), channel.offsets))
             channel.offsets = array("q", (offset for *_, offset in sorted(places)))
         else:
             channel.offsets.extend(added)
-        known.extend(map(spool.read, added))
         channel.origin = channel.origin or chat.origin
         channel.end = max(channel.end, datetime.fromtimestamp(known.end, channel.end.tzinfo))
         channel.edited_at = max(filter(None, (channel.edited_at, chat.edited_at)), default=None)

@@ -6,11 +6,10 @@ import pickle
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import IO, cast
 
 from ...schema import Message
-from ..dates.clock import UNDATED, midnight
 from ..record import Record
 
 ZONELESS = {"zoneless": True}
@@ -18,6 +17,7 @@ ZONELESS = {"zoneless": True}
 
 _FIELDS = tuple(Message.model_fields)
 _TIME = _FIELDS.index("timestamp")
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
 
 @dataclass(eq=False)
@@ -30,8 +30,8 @@ class SpooledChat:
     """As in `Record`."""
     native_ids: bool = False
     dated: bool = False
-    start: datetime = field(default_factory=lambda: midnight(UNDATED))
-    end: datetime = field(default_factory=lambda: midnight(UNDATED))
+    start: datetime = _EPOCH
+    end: datetime = _EPOCH
     edited_at: datetime | None = None
     """The latest edit that the export tells of."""
     offsets: "array[int]" = field(default_factory=lambda: array("q"))
@@ -52,7 +52,7 @@ class Spool:
         """The records' chats, those of each file apart. `order` is given each record's chat."""
         chats: dict[tuple[str, str], SpooledChat] = {}
         for record in records:
-            message, moment = record.message, record.message.timestamp or midnight(UNDATED)
+            message, moment = record.message, record.message.timestamp or _EPOCH
             if (chat := chats.get((record.channel, record.file))) is None:
                 chat = SpooledChat(record.channel, None, record.file, record.states_channel, start=moment, end=moment)
                 chats[record.channel, record.file] = chat
@@ -66,7 +66,7 @@ class Spool:
             if record.edited_at:
                 chat.edited_at = max(chat.edited_at or record.edited_at, record.edited_at)
             if not record.zoned and message.metadata is None:
-                message.metadata = ZONELESS
+                vars(message)["metadata"] = ZONELESS  # pydantic's setter is slow
             chat.offsets.append(self.write(message))
             if order is not None:
                 order.append(chat)
@@ -74,7 +74,7 @@ class Spool:
 
     def write(self, message: Message) -> int:
         values = list(vars(message).values())
-        values[_TIME] = message.timestamp and message.timestamp.isoformat()  # a datetime is slow to pickle
+        values[_TIME] = ((message.timestamp or _EPOCH) - _EPOCH) // _MICROSECOND  # a datetime is slow to pickle
         body = pickle.dumps(values)
         offset = self._file.seek(0, os.SEEK_END) if self._end is None else self._end
         self._end = offset + self._file.write(len(body).to_bytes(4) + body)
@@ -84,7 +84,7 @@ class Spool:
         file, self._end = self._file, None
         file.seek(offset)
         values = pickle.loads(file.read(int.from_bytes(file.read(4))))
-        values[_TIME] = values[_TIME] and datetime.fromisoformat(values[_TIME])
+        values[_TIME] = _EPOCH + values[_TIME] * _MICROSECOND
         # It was validated when it was read, and this is how unpickling would rebuild it.
         message = Message.__new__(Message)
         message.__setstate__({"__dict__": dict(zip(_FIELDS, values, strict=True)), "__pydantic_fields_set__": set()})

@@ -12,7 +12,18 @@ from ..record import NOBODY
 
 _HEAD = 40
 _ROOM_IN_URL = re.compile(r"/([^/?]+)/[^/?]+(?:\?|$)")
-_DELETED = re.compile(r"(This message was deleted|You deleted this message|a deleted message)\.?")
+_DELETED = frozenset((
+    "a deleted message", "This message was deleted", "You deleted this message", "(This message was deleted)",
+    "Se eliminó este mensaje", "Este mensaje fue eliminado", "Eliminaste este mensaje", "Mensagem apagada",
+    "Esta mensagem foi apagada", "Essa mensagem foi apagada", "Você apagou esta mensagem", "Ce message a été supprimé",
+    "Vous avez supprimé ce message", "Diese Nachricht wurde gelöscht", "Du hast diese Nachricht gelöscht",
+    "Questo messaggio è stato eliminato", "Hai eliminato questo messaggio", "Dit bericht is verwijderd",
+    "Je hebt dit bericht verwijderd", "Это сообщение было удалено", "Данное сообщение удалено",
+    "Вы удалили данное сообщение", "Bu mesaj silindi", "Bu mesajı sildiniz", "Pesan ini telah dihapus",
+    "Pesan ini dihapus", "Anda menghapus pesan ini", "تم حذف هذه الرسالة", "このメッセージは削除されました",
+    "此訊息已刪除", "삭제된 메시지입니다",
+))  # fmt: skip
+"""What WhatsApp and others leave of a deleted message, in the phone's language."""
 
 
 class Fingerprint(NamedTuple):
@@ -50,7 +61,7 @@ class Outline:
         for message in messages:
             key, text, moment = message.id or "", message.text.strip(), message.timestamp
             time, system = moment.timestamp() if moment else 0, message.kind == "system"
-            deleted = (message.author in ("", NOBODY) and not text) or bool(_DELETED.fullmatch(text))
+            deleted = (message.author in ("", NOBODY) and not text) or text.strip(".。\u200f") in _DELETED
             author = self.people.setdefault(message.author, message.author)
             self.index[key] = len(self.messages)
             self.messages.append(

@@ -66,8 +66,9 @@ def _whatsapp(fields: Fields, parts: Fields) -> None:
     if marked and not edited and not _SENT_THING.search(visible(text)):
         fields["kind"] = "system"
     fields["author"] = fields["author"].removeprefix("~ ")
-    fields["mentions"] = _MENTION.findall(text)
-    fields["text"] = visible(text) if fields["author"] == NOBODY else re.sub("[\u200e\u2068\u2069]", "", text)
+    if not text.isascii():
+        fields["mentions"] = _MENTION.findall(text)
+        fields["text"] = visible(text) if fields["author"] == NOBODY else re.sub("[\u200e\u2068\u2069]", "", text)
 
 
 _ELEMENT_REPLY = re.compile(r'\A<@(?P<author>[^\s:]+):[^\s>]+(?: "(?P<quote>.{0,40}?)")?> ')

@@ -22,6 +22,7 @@ _ONLY_A_TIME = re.compile(r"\D*\d\d?[:.]\d\d(?![.\d]{4})")
 _TIME_LIKE = re.compile(r"1\d{9}(\d{3}){0,3}(\.\d+)?$|.{0,30}(\d\d?:\d\d|\d+[./-]\d\d?[./-]\d\d)")
 _TIME_NAME = re.compile(r"time(?!zone)|date|stamp|created")
 _NAMES = ("display_name", "displayName", "nickname", "name", "username", "login")
+_SIGNAL_EXPORT = {"quote", "sender", "sticker"}
 _KINDS = {
     **dict.fromkeys(("action", "emote", "me"), "action"),
     **dict.fromkeys(("system", "service", "event", "join", "part", "leave", "quit", "topic", "nick"), "system"),
@@ -62,14 +63,9 @@ def _embedded(value: object) -> object:
 
 
 def _listed(value: object, separators: str) -> list[Any]:
-    value = _embedded(value)
-    return (
-        re.split(separators, value)
-        if isinstance(value, str)
-        else [value]
-        if isinstance(value, dict)
-        else as_list(value)
-    )
+    if isinstance(value := _embedded(value), str):
+        return re.split(separators, value)
+    return [value] if isinstance(value, dict) else as_list(value)
 
 
 def _mentions(value: object) -> list[str]:
@@ -106,7 +102,7 @@ _OWN_CONVERTERS["marks"] = lambda value: as_list(_embedded(value))
 
 def _stamp(values: Object) -> str:
     """The date and the time may have a column each."""
-    time, day = first_text(values, "timestamp"), first_text(values, "date")
+    time, day = first_text(values, "timestamp"), first_text(values, "date") if "date" in values else ""
     return f"{day} {time}" if day and ":" not in day and len(time) < 16 and _ONLY_A_TIME.match(time) else time or day
 
 
@@ -145,18 +141,19 @@ class _RowReader:
             self._point_at_times(row)
         if fields.get("in_thread") and not row.columns.stored:
             self._name_thread(draft, labels=row.columns.labels_threads)
-        names = [_name(row.record.get(name)) for name in row.columns.person]
-        names += [first_text(user, key) for key in _NAMES] if isinstance(user := values.get("author"), dict) else []
-        if set(names) - {fields["author"], ""}:
+        names = [_name(row.record.get(name)) for name in row.columns.person] if row.columns.person else []
+        if isinstance(user := values.get("author"), dict):
+            names += [first_text(user, key) for key in _NAMES]
+        if names and set(names) - {fields["author"], ""}:
             self._source.note_person(fields.get("author_id", ""), fields["author"], *names)
         if "quote" in values:
             fields["quote"] = as_text(values["quote"]), ""
-        if {"quote", "sender", "sticker"} <= row.columns.keys:  # signal-export
+        if row.columns.keys >= _SIGNAL_EXPORT:
             fields["text"] = as_text(values.get("text")).rstrip() or _attachments(values.get("attachments"))
             fields["kind"] = "system" if any(_true(row.record.get(key)) for key in ("deleted", "call")) else "message"
         if fields.get("reply_to") and "actiontype" in row.columns.keys:  # chat-downloader, from Twitch
             hide_reply_name(draft)
-        if (decider := as_text(values.get("source"))) in ("correction", "review"):
+        if isinstance(decider := values.get("source"), str) and decider in ("correction", "review"):
             parent = as_text(values["parent_id"]) if "parent_id" in values else fields.get("reply_to")
             fields.update(reply_to=parent, in_thread=None, new_thread=not parent)
             draft.corrected, draft.reviewed = True, decider == "review"

@@ -26,6 +26,7 @@ _MEDIA_KINDS = {
     "giveaway_results": "giveaway results",
     "file": "file",
 }
+_NAMING = {"contact_information", "forwarded_from", "members"}
 _MESSAGE_TAG = re.compile(r"""<div\s[^<>]{0,200}?\bid=["']?message-?\d""")
 _SUMMER_ZONES: dict[float, str] = {
     0: "Europe/London", 1: "Europe/Berlin", 2: "Europe/Kyiv", 10: "Australia/Sydney", 12: "Pacific/Auckland",
@@ -126,7 +127,8 @@ def read(document: JsonDocument, path: str, timeline: Timeline) -> None:
         draft = _draft(where, record)
         draft.fields["timestamp"] = timestamp
         part.add(draft)
-        _note_people(document.source, record)
+        if not _NAMING.isdisjoint(record) or draft.fields["mentions"]:
+            _note_people(document.source, record)
         if record.get("action") == "topic_created":
             topics.add(draft.fields["id"])
     for head, part, topics in chats:

@@ -70,11 +70,13 @@ def read(layout: Layout, source: Source) -> Iterator[Draft]:
     def survey() -> Iterator[str]:
         return (entry.parts.get("day") or entry.parts.get("stamp", "") for entry in _entries(source.quiet(), layout))
 
-    dates, channel, server = Dates(source, survey), None, ""
+    dates, channel, origin = Dates(source, survey), None, Origin(layout.platform)
     dates.clock.turn_to(date_in_name(source.name))
     now: datetime | None = None
     for where, parts, lines in _entries(source, layout):
-        channel, server = parts.get("channel") or channel, " / ".join(filter(None, (server, parts.get("server"))))
+        channel = parts.get("channel") or channel
+        if server := parts.get("server"):
+            origin = Origin(layout.platform, f"{origin.server} / {server}" if origin.server else server)
         if day := parts.get("day"):
             if named := dates.of_record(day, where):
                 dates.clock.turn_to(named.date())
@@ -86,8 +88,8 @@ def read(layout: Layout, source: Source) -> Iterator[Draft]:
         text = "\n".join(lines).rstrip()
         if "stamp" in parts or (text and now and (day or "text" in parts)):
             author = " ".join(visible(parts.get("author") or "").split())
-            fields = {"author": author or NOBODY, "text": text, "kind": "message" if author else "system"}
-            fields |= {"author_id": parts.get("author_id") or ""}
+            kind, key = "message" if author else "system", parts.get("author_id") or ""
+            fields: dict[str, Any] = {"author": author or NOBODY, "author_id": key, "text": text, "kind": kind}
             layout.finish(fields, parts)
-            fields["text"] = fields["text"].strip("\n")
-            yield Draft(where, {**fields, "timestamp": now}, channel, Origin(layout.platform, server))
+            fields["text"], fields["timestamp"] = fields["text"].strip("\n"), now
+            yield Draft(where, fields, channel, origin)

@@ -35,6 +35,8 @@ class Selection(NamedTuple):
     period: Period
 
     def within(self, messages: Iterable[StoredMessage]) -> Iterator[StoredMessage]:
+        if self.period == Period():
+            return iter(messages)
         return (message for message in messages if message.timestamp in self.period)
 
     def conversations(self, messages: Iterable[StoredMessage] = ()) -> Iterator[Conversation]:

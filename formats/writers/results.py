@@ -35,6 +35,7 @@ _COLUMNS = (
     "author_id", "mentions", "reply_to", "in_thread", "bot", "url", "metadata", "model",
     "new_thread", "addressees",
 )  # fmt: skip
+_to_json = StoredMessage.__pydantic_serializer__.to_json
 _IN_TABLE = set(_COLUMNS)
 _QUESTION_COLUMNS = ("channel", "id", "timestamp", "author", "text", "url", "possibly_answered")
 
@@ -78,7 +79,7 @@ def _write_page(messages: Iterable[StoredMessage], found: Iterable[Conversation]
 
 def write_all(messages: Iterable[StoredMessage], form: Format, out: TextIO, title: str, selection: Selection) -> None:
     if form in (Format.jsonl, Format.json):
-        write_json((message.model_dump_json() for message in selection.within(messages)), form, out)
+        write_json(map(bytes.decode, map(_to_json, selection.within(messages))), form, out)
     elif form is Format.csv:
         rows = (message.model_dump(mode="json", include=_IN_TABLE) for message in selection.within(messages))
         write_table(rows, _COLUMNS, out)

@@ -58,6 +58,8 @@ def test_real_exports_come_out_whole_however_they_were_saved(reader, shared, nam
 @pytest.mark.parametrize(
     ("encoding", "text"),
     [
+        ("cp1252", "déjà vu"),
+        ("cp1252", "that's naïve, but très bien"),
         ("cp1251", "Привет, после обновления перестал работать звук. Что мне теперь делать?"),
         ("cp1250", "Po aktualizacji nie działa dźwięk, czy ktoś może mi pomóc?"),
         ("iso8859-2", "Po aktualizacji nie działa dźwięk, czy ktoś może mi pomóc?"),

@@ -166,8 +166,11 @@ def table(deployment, name, channel=CHANNEL):
     return []
 
 
-async def check_threads(chat, deployment, channel=CHANNEL):
-    """Every question, summary and index is what the messages imply, but for chosen titles. Gives the messages."""
+async def check_threads(chat, deployment, channel=CHANNEL, titled=()):
+    """Every question, summary and index is what the messages imply, but for chosen titles. Gives the messages.
+
+    `titled` are threads that an earlier release named, by its own rules. They keep those titles.
+    """
     await chat.store.questions.of(channel)
     messages = await chat.messages(channel, limit=1000)
     stored = [Thread(**thread) for thread in await chat.threads(channel, limit=1000)]
@@ -182,9 +185,10 @@ async def check_threads(chat, deployment, channel=CHANNEL):
     assert len(table(deployment, "thread_questions", channel)) == len(questions) + ignored
     implied = {thread.id: thread for thread in file.all_threads()}
     assert sorted(thread.id for thread in stored) == sorted(implied)
+    earlier = {each["id"]: each["title"] for each in titled}
     for thread in stored:
-        set_by_a_person = {"title": "Chosen"} if thread.title == "Chosen" else {}
-        assert thread == implied[thread.id].model_copy(update=set_by_a_person)
+        kept = {"title": thread.title} if thread.title in ("Chosen", earlier.get(thread.id)) else {}
+        assert thread == implied[thread.id].model_copy(update=kept)
     waiting = await chat.threads(channel, unanswered=True)
     assert [thread["id"] for thread in waiting] == [thread.id for thread in stored if thread.unanswered]
 

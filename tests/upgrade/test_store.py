@@ -89,7 +89,7 @@ async def test_its_questions_are_found_without_a_flood_of_events_and_never_liste
     redis = deployment.servers[0].client
     assert b"question" not in {fields[b"type"] for _, fields in redis.xrange(*redis.keys("*:feed:#help"))}
     for channel in served.keys() - {"waiting"}:
-        await check_threads(chat, deployment, channel)
+        await check_threads(chat, deployment, channel, served[channel]["threads"])
     lunch = await chat.thread("lunch")
     assert (lunch["title"], lunch["resolved"]) == ("Chosen", True)
 
