@@ -45,7 +45,7 @@ class ExportedChat:
     async def iter_channels(self, *, prefix: str | None = None) -> AsyncIterator[Channel]:
         for name, source in self._channels.items():
             if name.startswith(prefix or ""):
-                yield Channel(name=name, size=source.size)
+                yield Channel(name=name, size=len(source))
 
     async def period(self, channel: str | None, *, since: str | None, until: str | None) -> ResolvedPeriod:
         return await resolve(self._sources(channel), since, until)

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
+from ..formats.writers.controls import say
 from ..schema import UnbraidError
 from .groups import with_group
-from .review import LlmFlags, say
+from .review import LlmFlags
 
 if TYPE_CHECKING:
     from ..review.reviewer import Reviewer

@@ -1,9 +1,8 @@
 """What `digest`, `questions`, `ask` and `faq` share: chat from files or from a service, a period, and an output."""
 
 import asyncio
-import gc
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, wraps
 from itertools import chain
@@ -17,6 +16,9 @@ from typer import Argument, Option
 from ..formats.anonymize.anonymizer import Anonymizer
 from ..formats.progress import Bars
 from ..formats.writers.output import check_output, open_output
+from ..formats.writers.results import choose_format
+from ..models.catalog import locate
+from ..offline.splitting import untangle
 from ..review.reviewer import Reviewer, ReviewError
 from ..schema import Notice, Period, ResolvedPeriod, UnbraidError
 from . import reading
@@ -32,7 +34,6 @@ if TYPE_CHECKING:
 ResultT = TypeVar("ResultT", bound=BaseModel)
 
 _PANEL = "From a running service"
-_OTHER_NAMES = {"txt": "text", "md": "markdown", "htm": "html", "ndjson": "jsonl"}
 
 
 @dataclass
@@ -91,7 +92,7 @@ class ServedChat:
 
 
 @dataclass
-class Inputs(LlmFlags):
+class Inputs(reading.ReadFlags, LlmFlags):
     """Each field is a flag of the commands that `with_inputs` makes."""
 
     files: Annotated[list[Path] | None, Argument(metavar="[FILE...]", help="Chat exports, as for `unbraid split`.")] = (
@@ -114,10 +115,6 @@ class Inputs(LlmFlags):
     review: ReviewFlag = None
     model: reading.ModelFlag = "default"
     device: reading.DeviceFlag = "auto"
-    column: reading.ColumnFlag = None
-    date_order: reading.DateOrderFlag = None
-    encoding: reading.EncodingFlag = None
-    timezone: reading.TimezoneFlag = None
 
     def __post_init__(self) -> None:
         """Refuses what can be refused before any work is done."""
@@ -135,13 +132,7 @@ class Inputs(LlmFlags):
         self.failure: ReviewError | None = None
 
     def format(self, named: str | None, choices: Sequence[str]) -> str:
-        """By `--format`, or else by how `-o` ends, or else the first of `choices`."""
-        given = (named or (self.output.suffix[1:] if self.output else choices[0])).lower()
-        if (chosen := _OTHER_NAMES.get(given, given)) in choices:
-            return chosen
-        if named:
-            raise UnbraidError(f'--format: "{named}" is not one of {", ".join(choices)}')
-        raise UnbraidError(f"{self.output} names no format; pass --format with one of {', '.join(choices)}")
+        return choose_format(named, self.output, choices, choices[0])
 
     @contextmanager
     def open(self, *, reviews_if_named: bool = True) -> Iterator[FileChat | ServedChat]:
@@ -181,15 +172,12 @@ class Inputs(LlmFlags):
     def _read_files(self, chat: "LocalChat") -> FileChat:
         from ..threads.periods import resolve
 
-        options = reading.read_options(self.channel, self.column, self.date_order, self.encoding, self.timezone)
-        # A file makes many objects and few cycles, and each full collection walks every imported module.
-        gc.set_threshold(20_000, 20, 20)
-        messages = reading.threaded(
-            self.files or (), options, model=self.model, device=self.device, anonymizer=self.anonymizer
-        )
-        for message in messages:
-            if message.channel.startswith(self.prefix or ""):
-                chat.add(message)
+        options, bars = self.options(self.channel), Bars()
+        locate(self.model)
+        with reading.opened(self.files or (), options, bars) as archive:
+            for message in untangle(archive, self.model, self.device, anonymizer=self.anonymizer, bars=bars):
+                if message.channel.startswith(self.prefix or ""):
+                    chat.add(message)
         if self.prefix and not chat.channels:
             raise UnbraidError(f'--prefix: no channel\'s name starts with "{self.prefix}"')
         return FileChat(
@@ -201,10 +189,8 @@ class Inputs(LlmFlags):
             reading.warn(Notice(code="empty_period", detail=notice))
         return resolved.period
 
-    @contextmanager
-    def write(self) -> Iterator[TextIO]:
-        with open_output(self.output) as out:
-            yield out
+    def write(self) -> AbstractContextManager[TextIO]:
+        return open_output(self.output)
 
 
 def _reviewed(read: FileChat, reviewer: Reviewer, chat: "LocalChat") -> FileChat:

@@ -16,6 +16,7 @@ from ..models.catalog import locate
 from ..offline.splitting import untangle
 from ..schema import UnbraidError
 from . import reading
+from .groups import with_group
 
 if TYPE_CHECKING:
     from ..agents.exports import ExportedChat
@@ -24,7 +25,9 @@ REFUSAL_SECONDS = 0.3
 """A file that is refused within this time ends the command. After it, the tools tell the error."""
 
 
+@with_group(reading.ReadFlags, "flags")
 def mcp(
+    flags: reading.ReadFlags,
     files: Annotated[
         list[Path] | None, Argument(metavar="[FILE...]", help="Chat exports to serve, in place of a service.")
     ] = None,
@@ -34,10 +37,6 @@ def mcp(
     model: reading.ModelFlag = "default",
     device: reading.DeviceFlag = "auto",
     channel: reading.ChannelFlag = None,
-    column: reading.ColumnFlag = None,
-    date_order: reading.DateOrderFlag = None,
-    encoding: reading.EncodingFlag = None,
-    timezone: reading.TimezoneFlag = None,
 ) -> None:
     """Let an AI agent read threads: a read-only MCP server on standard input and output."""
     from ..client.process import require
@@ -49,7 +48,7 @@ def mcp(
         raise UnbraidError("--anonymize and --channel are for export files; a key's prefix narrows a service")
     if Path("-") in (files or ()):
         raise UnbraidError("standard input carries the protocol here; name the file")
-    options = reading.read_options(channel, column, date_order, encoding, timezone)
+    options = flags.options(channel)
 
     from ..agents.mcp import build_server
     from ..client import AsyncClient

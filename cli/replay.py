@@ -21,6 +21,7 @@ from ..formats.writers.controls import one_line
 from ..schema import ChannelOrigin, Message, Notice, StoredMessage, UnbraidError
 from ..schema.text import count
 from . import reading
+from .groups import with_group
 
 _SPEED_HELP = (
     "So many times the log's own pace; 0 is as fast as the service goes. "
@@ -28,7 +29,9 @@ _SPEED_HELP = (
 )
 
 
+@with_group(reading.ReadFlags, "flags")
 def replay(
+    flags: reading.ReadFlags,
     files: reading.Files,
     url: Annotated[str | None, Option(help="The service. Default: UNBRAID_URL, or http://127.0.0.1:8000.")] = None,
     channel: reading.ChannelFlag = None,
@@ -37,15 +40,11 @@ def replay(
     skip_conflicts: Annotated[
         bool, Option("--skip-conflicts", help="Take the channel for this chat, and keep its text where that differs.")
     ] = False,
-    column: reading.ColumnFlag = None,
-    date_order: reading.DateOrderFlag = None,
-    encoding: reading.EncodingFlag = None,
-    timezone: reading.TimezoneFlag = None,
 ) -> None:
     """Post chat logs to a running service, and watch their threads form. What it has already is not posted twice."""
     if speed is not None and not speed >= 0:
         raise UnbraidError("--speed is 0 or more: 60 plays an hour in a minute, and 0 goes at full speed")
-    options = reading.read_options(channel, column, date_order, encoding, timezone)
+    options = flags.options(channel)
     bars = Bars(always=True)
     with reading.opened(files, options, bars) as archive, Client(url, api_key=api_key) as client:
         job = _Replay(client, archive, skip_conflicts)

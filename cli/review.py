@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from ..folders import FOLDERS
+from ..formats.writers.controls import say
 from ..review.catalog import load_reviewer
 from ..review.reviewer import Reviewer
 from .groups import with_group
@@ -65,11 +66,6 @@ class LlmFlags(EndpointFlags):
 
     def reviewer(self, name: str, **more: Any) -> Reviewer:
         return load_reviewer(name, say, **self.llm, **more)
-
-
-def say(line: str) -> None:
-    """Names, ids and an endpoint's errors come from outside, so none may hold a terminal's control codes."""
-    print("".join(char if char.isprintable() else " " for char in line), file=sys.stderr, flush=True)
 
 
 @with_group(LlmFlags, "flags")

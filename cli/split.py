@@ -1,6 +1,5 @@
 """`unbraid split`."""
 
-import gc
 import sys
 from itertools import chain
 from pathlib import Path
@@ -10,9 +9,10 @@ from typing import Annotated
 from typer import Option
 
 from ..formats.progress import Bars
+from ..formats.writers.controls import say
 from ..formats.writers.conversations import Selection
 from ..formats.writers.output import check_output, open_output
-from ..formats.writers.results import Format, choose_format, write_all, write_unanswered
+from ..formats.writers.results import FORMATS, choose_format, write_all, write_unanswered
 from ..models.catalog import locate
 from ..offline.scorecard import Scorecard
 from ..offline.splitting import untangle, without_hints
@@ -21,13 +21,16 @@ from ..schema.period import empty_notice
 from ..threads.local import LocalChat
 from . import reading
 from .groups import with_group
-from .review import LlmFlags, ReviewFlag, say
+from .review import LlmFlags, ReviewFlag
 
-_FORMAT_HELP = f"{', '.join(Format)}. Default: by -o's extension; else text on a terminal and jsonl in a pipe."
+_FORMAT_HELP = f"{', '.join(FORMATS)}. Default: by -o's extension; else text on a terminal and jsonl in a pipe."
 
 
 @with_group(LlmFlags, "llm")
+@with_group(reading.ReadFlags, "flags")
 def split(
+    flags: reading.ReadFlags,
+    llm: LlmFlags,
     files: reading.Files,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="OUT", help="Write to this file, such as threads.html.")
@@ -45,27 +48,19 @@ def split(
     review: ReviewFlag = None,
     model: reading.ModelFlag = "default",
     device: reading.DeviceFlag = "auto",
-    column: reading.ColumnFlag = None,
-    date_order: reading.DateOrderFlag = None,
-    encoding: reading.EncodingFlag = None,
-    timezone: reading.TimezoneFlag = None,
-    *,
-    llm: LlmFlags,
 ) -> None:
     """Show the threads of chat exports. Needs no server."""
     output = None if str(output) == "-" else output
-    options = reading.read_options(channel, column, date_order, encoding, timezone)
-    chosen = choose_format(form, output, for_a_person=unanswered or sys.stdout.isatty())
+    options = flags.options(channel)
+    chosen = choose_format(form, output, FORMATS, "text" if unanswered or sys.stdout.isatty() else "jsonl")
     if output:
         check_output(output, *files)
     Period.parse(since, until)
     locate(model)
-    # A file makes many objects and few cycles, and each full collection walks every imported module.
-    gc.set_threshold(20_000, 20, 20)
     reviewer = None if review is None else llm.reviewer(review)
     scorecard = Scorecard() if ignore_replies else None
     # Lines that stream to the terminal would tear a bar, and show progress themselves.
-    streams = not output and sys.stdout.isatty() and chosen not in (Format.text, Format.markdown)
+    streams = not output and sys.stdout.isatty() and chosen not in ("text", "markdown")
     bars = Bars(shown=not streams or review == "llm", always=bool(reviewer))
     with reading.opened(files, options, bars, without_hints if scorecard else iter) as archive:
         anonymizer = reading.anonymizer_of(anonymize, also_hide)

@@ -1,7 +1,6 @@
 """Threads for a file, a data frame or a list of messages, in this process. torch is loaded on first use."""
 
 import re
-import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
@@ -18,7 +17,7 @@ from ..formats.merge.archive import Archive, archive_of, open_archive
 from ..formats.options import DateOrder, ReadOptions
 from ..formats.progress import Bars
 from ..formats.record import Record
-from ..formats.writers.controls import one_line
+from ..formats.writers.controls import say
 from ..models.links import NO_LINKS
 from ..review.catalog import load_reviewer
 from ..review.files import review_messages
@@ -68,7 +67,7 @@ def split(  # type: ignore[misc]
     options = ReadOptions(
         channel=channel, columns=columns or {}, date_order=date_order, encoding=encoding, timezone=timezone
     )
-    reviewer = load_reviewer(review, say=_say) if review else None
+    reviewer = load_reviewer(review, say=say) if review else None
     frame = Frame(source, options.columns) if is_frame(source) else None
     hidden = [also_hide] if isinstance(also_hide, str) else list(also_hide)
     anonymizer = Anonymizer(also_hide=hidden) if anonymize or hidden else None
@@ -131,10 +130,6 @@ def _warn(notices: list[Notice]) -> None:
     more = [f"and {len(notices) - 10:,} more"] if len(notices) > 10 else []
     if notices:
         warnings.warn("\n".join([notice.detail for notice in notices[:10]] + more), stacklevel=3)
-
-
-def _say(line: str) -> None:
-    print(one_line(line), file=sys.stderr)
 
 
 def without_hints(records: Iterable[Record]) -> Iterator[Record]:

@@ -14,7 +14,7 @@ _NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]+)?")
 _DATE_AND_TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt ][0-9]{2}:[0-9]{2}")
 
 
-def whole_unicode(text: str) -> str:
+def _whole_unicode(text: str) -> str:
     try:
         text.encode()
     except UnicodeEncodeError as error:
@@ -25,7 +25,7 @@ def whole_unicode(text: str) -> str:
 def _path_segment(name: str) -> str:
     if name in (".", ".."):
         raise ValueError(f'"{name}" cannot stand in a URL path; choose another name')
-    return whole_unicode(name)
+    return name
 
 
 def _integer_as_text(value: object) -> object:
@@ -56,9 +56,10 @@ def parse_timestamp(value: object) -> datetime:
     raise ValueError(f"{shown} is not RFC 3339 or Unix seconds")
 
 
-Text = Annotated[str, Strict(), AfterValidator(whole_unicode)]
-Name = Annotated[str, Strict(), Field(min_length=1, max_length=256), AfterValidator(whole_unicode)]
-ChannelName = Annotated[str, Strict(), Field(min_length=1, max_length=256), AfterValidator(_path_segment)]
+Text = Annotated[str, Strict(), AfterValidator(_whole_unicode)]
+Name = Annotated[str, Strict(), Field(min_length=1, max_length=256)]
+"""To count its characters, pydantic decodes it, and so refuses a lone surrogate itself."""
+ChannelName = Annotated[Name, AfterValidator(_path_segment)]
 Id = Annotated[ChannelName, BeforeValidator(_integer_as_text, json_schema_input_type=ChannelName | int)]
 _Seconds = Annotated[float, Field(gt=_EARLIEST_SECONDS, lt=_LATEST_SECONDS)]
 Timestamp = Annotated[datetime, BeforeValidator(parse_timestamp, json_schema_input_type=datetime | _Seconds)]

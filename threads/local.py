@@ -24,6 +24,8 @@ Judge = QuestionModel | str | Path
 """A question model, or the checkpoint whose own is loaded if anything is asked."""
 
 _STRETCH, _THREADS_A_STRETCH, _SCAN = 1500, 150, 500
+_HELD_BYTES = 8 * 2**20
+"""The messages at the start of a file stay in memory too, so that those of most chats are never parsed."""
 _load = lru_cache(maxsize=1)(QuestionModel.load)
 _dump, _parse = StoredMessage.__pydantic_serializer__.to_json, StoredMessage.__pydantic_validator__.validate_json
 
@@ -37,6 +39,7 @@ class LocalChannel:
         """The seq through which a person resolved each thread. Set it before anything is asked."""
         self._model, self._file = model, file or BytesIO()
         self._offsets: dict[int, int] = {}
+        self._held: dict[int, StoredMessage] = {}
         self._seqs: dict[str, int] = {}
         self._members = defaultdict[str, list[int]](list)
         self._judged: _Judged | None = None
@@ -63,16 +66,14 @@ class LocalChannel:
             self._write(marked(message, change, self.read(self._members[str(message.thread_id)][-1]).id))
 
     def read(self, seq: int) -> StoredMessage:
+        if seq in self._held:
+            return self._held[seq]
         self._file.seek(self._offsets[seq])
         message: StoredMessage = _parse(self._file.readline())
         return message
 
     def message(self, message_id: str) -> StoredMessage | None:
         return self.read(self._seqs[message_id]) if message_id in self._seqs else None
-
-    @property
-    def size(self) -> int:
-        return len(self._offsets)
 
     def __iter__(self) -> Iterator[StoredMessage]:
         return map(self.read, self._offsets)
@@ -140,6 +141,8 @@ class LocalChannel:
     def _write(self, message: StoredMessage) -> None:
         self._offsets[message.seq], self._judged = self._file.seek(0, SEEK_END), None
         self._file.write(_dump(message) + b"\n")
+        if self._offsets[message.seq] < _HELD_BYTES or message.seq in self._held:
+            self._held[message.seq] = message
 
     def _thread(self, thread_id: str, members: Iterable[StoredMessage], records: list[QuestionRecord]) -> Thread | None:
         summary = None
@@ -203,11 +206,6 @@ class LocalChat:
     def conversations(self, period: Period) -> Iterator[Conversation]:
         for channel in self.channels.values():
             yield from channel.conversations(period)
-
-
-def summarise(messages: Iterable[StoredMessage], model: Judge = "default") -> list[Thread]:
-    """The threads of one channel's messages, given in order, with the latest activity first."""
-    return LocalChannel.of(messages, model).all_threads()
 
 
 def _position(record: QuestionRecord) -> Position:

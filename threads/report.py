@@ -6,15 +6,15 @@ from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import Any, TextIO
-from urllib.parse import quote
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
 
 from ..formats.dates.clock import UNDATED
 from ..formats.writers.controls import escaped, one_line
 from ..formats.writers.markdown import literal
-from ..formats.writers.results import Format, write_json
+from ..formats.writers.results import write_json
 from ..formats.writers.table import write_table
+from ..formats.writers.wording import NO_TEXT, link
 from ..schema import Digest, DigestThread, FaqEntry, Question, SimilarThread
 from ..schema.period import empty_notice
 from ..schema.text import count, plural
@@ -57,7 +57,7 @@ def write_questions(questions: Iterable[Question], form: str, out: TextIO) -> No
     elif form == "csv":
         write_table(map(_row, questions), _COLUMNS, out)
     else:
-        write_json((question.model_dump_json() for question in questions), Format(form), out)
+        write_json((question.model_dump_json() for question in questions), form, out)
 
 
 @cache
@@ -69,12 +69,12 @@ def templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers = (_asked, _dated, _dates, _figures, _heading, _link, _moment, _opening, _outcomes, _quoted, _sparkline)
+    helpers = (_asked, _dated, _dates, _figures, _heading, _moment, _opening, _outcomes, _quoted, _sparkline)
     found.filters |= {
         helper.__name__[1:]: helper
         for helper in (*helpers, _history, _likelihood, _lines, _empty, _need, _state, _step)
     }
-    found.filters |= {"line": one_line, "of": count, "literal": literal}
+    found.filters |= {"line": one_line, "of": count, "literal": literal, "link": link}
     return found
 
 
@@ -153,7 +153,7 @@ def _state(thread: DigestThread) -> str:
 
 
 def _quoted(text: str, length: int = 280) -> str:
-    return one_line(excerpt(text, length)) or "(no text)"
+    return one_line(excerpt(text, length)) or NO_TEXT
 
 
 def _likelihood(thread: SimilarThread) -> str:
@@ -194,7 +194,3 @@ def _opening(thread: DigestThread) -> str:
     opens = thread.asked and thread.asked.id == thread.opening.id
     text = _quoted(thread.asked.full_text if thread.asked and opens else thread.opening.text)
     return "" if _heading(thread) == text else text
-
-
-def _link(url: str | None) -> str:
-    return quote(url, safe=":/?#@!$&+,;=%") if url and url.startswith(("https://", "http://")) else ""

@@ -66,11 +66,6 @@ def is_filler(words: str) -> bool:
     return _FILLER.fullmatch(words) is not None
 
 
-def is_bare(title: str) -> bool:
-    """Nothing but mentions or a file's marker."""
-    return not _MENTIONS.sub("", _FILE.sub("", title)).strip(" \u200e")
-
-
 def own_words(text: str, addressees: Sequence[str] = ()) -> str:
     """What the writer says, without opening greetings and mentions, quotations, blocks of code or files."""
     words = _spaced(text)

@@ -182,12 +182,12 @@ class Dates:
 
 
 def timed_records(
-    document: JsonDocument, lists: Iterable[str], stamp_of: Callable[[Object], str]
+    document: JsonDocument, lists: Iterable[str], *keys: str, stamp_of: Callable[..., str] = first_text
 ) -> Iterator[tuple[str, Object, Object, datetime | None]]:
-    """As `JsonDocument.records`, with each one's time."""
-    dates = Dates(document.source, lambda: map(stamp_of, document.objects(*lists)))
+    """As `JsonDocument.records`, with each one's time, which the first of `keys` that it has holds."""
+    dates = Dates(document.source, lambda: (stamp_of(record, *keys) for record in document.objects(*lists)))
     for where, record, head in document.records(*lists):
-        yield where, record, head, dates.of_record(stamp_of(record), where)
+        yield where, record, head, dates.of_record(stamp_of(record, *keys), where)
 
 
 def edit_time(record: Object, *keys: str) -> datetime | None:

@@ -223,6 +223,11 @@ def whole(text: str) -> str:
     return text if text.isascii() else _HALF_CHARACTER.sub("\ufffd", text)
 
 
+def joined(*texts: str, by: str = "\n") -> str:
+    """Those that are not empty."""
+    return by.join(filter(None, texts))
+
+
 def as_object(value: object) -> Object:
     return value if isinstance(value, dict) else {}
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..dates.moments import Dates, edit_time, timed_records
 from ..errors import FormatError
-from ..input.documents import JsonDocument, Object, as_object, as_objects, as_text, dig, first_text
+from ..input.documents import JsonDocument, Object, as_object, as_objects, as_text, dig, first_text, joined
 from ..input.html import Fragment, fragments, words_of
 from ..input.source import Source
 from ..record import NOBODY, Draft, Origin, as_attachments
@@ -85,7 +85,7 @@ def _name(source: Source, user: Object) -> str:
 
 def _embed(embed: Object) -> str:
     fields = (f"{first_text(field, 'name')}: {first_text(field, 'value')}" for field in as_objects(embed.get("fields")))
-    words = "\n".join(filter(None, (first_text(embed, "title"), first_text(embed, "description"), *fields)))
+    words = joined(first_text(embed, "title"), first_text(embed, "description"), *fields)
     author, image = as_object(embed.get("author")), as_object(embed.get("image") or embed.get("thumbnail"))
     return words or first_text(author, "name") or first_text(embed, "url") or as_attachments([first_text(image, "url")])
 
@@ -94,7 +94,7 @@ def _text(record: Object) -> str:
     text = as_text(record.get("content")) or "\n".join(filter(None, map(_embed, as_objects(record.get("embeds")))))
     snapshot = next(iter(as_objects(record.get("message_snapshots"))), None)
     if forwarded := dig(record, "forwardedMessage") or dig(snapshot, "message"):
-        text = "\n".join(filter(None, (text, _text(forwarded))))
+        text = joined(text, _text(forwarded))
     files = (item for key in ("attachments", "stickers", "sticker_items") for item in as_objects(record.get(key)))
     text = text or first_text(dig(record, "poll", "question"), "text")
     return text or as_attachments(first_text(file, "fileName", "filename", "name", "url") for file in files)
@@ -137,7 +137,7 @@ def _finish(link: str, thread: tuple[str, str] | None, draft: Draft) -> None:
 
 def read(document: JsonDocument, path: str, timeline: Timeline) -> None:
     part = timeline.part(document.source, ORIGIN)
-    for where, record, _, timestamp in timed_records(document, [path], lambda r: first_text(r, "timestamp")):
+    for where, record, _, timestamp in timed_records(document, [path], "timestamp"):
         draft = _draft(document.source, where, record)
         draft.fields["timestamp"] = timestamp
         part.add(draft)
@@ -152,7 +152,7 @@ def read(document: JsonDocument, path: str, timeline: Timeline) -> None:
 
 
 def read_api(document: JsonDocument, path: str, timeline: Timeline) -> None:
-    for where, record, _, timestamp in timed_records(document, [path], lambda r: first_text(r, "timestamp")):
+    for where, record, _, timestamp in timed_records(document, [path], "timestamp"):
         draft = _draft(document.source, where, record)
         draft.fields["timestamp"] = timestamp
         timeline.part_of(document.source, Origin("discord", "", first_text(record, "channel_id"))).add(draft)

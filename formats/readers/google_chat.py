@@ -39,7 +39,7 @@ def _text(record: Object) -> str:
 
 def read(document: JsonDocument, path: str, timeline: Timeline) -> None:
     part = timeline.part(document.source, _ORIGIN, in_order=False)
-    for where, record, _, timestamp in timed_records(document, [path], _stamp):
+    for where, record, _, timestamp in timed_records(document, [path], stamp_of=_stamp):
         creator, deleted = as_object(record.get("creator")), record.get("message_state") == "DELETED"
         message_id, quoted = first_text(record, "message_id"), dig(record, "quoted_message_metadata")
         fields = {

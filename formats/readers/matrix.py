@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from ..dates.moments import edit_time, timed_records
-from ..input.documents import JsonDocument, Object, as_list, as_object, as_text, dig, first_text
+from ..input.documents import JsonDocument, Object, as_list, as_object, as_text, dig, first_text, joined
 from ..input.source import Source
 from ..record import Draft, Origin
 from ..timeline import Part, Timeline
@@ -85,7 +85,7 @@ class _MatrixRoom:
         if kind in ("m.room.message", "m.room.encrypted"):
             return "a deleted message"
         detail = first_text(content, "name", "topic") or first_text(_relation(event), "key")
-        return ": ".join(filter(None, (kind.removeprefix("m.").removeprefix("room."), detail)))
+        return joined(kind.removeprefix("m.").removeprefix("room."), detail, by=": ")
 
     def speech(self, event: Object, content: Object) -> tuple[dict[str, Any], list[str]]:
         """The message's fields, and those of its mentions that the sender wrote."""
@@ -115,7 +115,7 @@ def read(document: JsonDocument, path: str, timeline: Timeline) -> None:
     parts: dict[str, Part] = {}
     for event in document.objects("state") if path == "chunk" else ():
         room.note(event)
-    for where, event, _, timestamp in timed_records(document, [path], lambda e: first_text(e, "origin_server_ts")):
+    for where, event, _, timestamp in timed_records(document, [path], "origin_server_ts"):
         room.note(event)
         sender, event_id, speech = first_text(event, "sender"), first_text(event, "event_id"), _is_speech(event)
         if (room_id := first_text(event, "room_id") or room_id) not in parts:

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 
 from ..dates.moments import timed_records
-from ..input.documents import JsonDocument, Object, as_object, as_objects, as_text, first_text
+from ..input.documents import JsonDocument, Object, as_object, as_objects, as_text, first_text, joined
 from ..record import Draft, Origin, as_attachments
 from ..timeline import Timeline
 
@@ -29,7 +29,7 @@ def _text(record: Object) -> str:
     text, share = as_text(record.get("content") or record.get("text")), as_object(record.get("share"))
     if not text or text.endswith("sent an attachment."):
         files = [file for key in _MEDIA for file in as_objects(record.get(key))] + [as_object(record.get("sticker"))]
-        shared = "\n".join(filter(None, (first_text(share, "share_text"), first_text(share, "link"))))
+        shared = joined(first_text(share, "share_text"), first_text(share, "link"))
         text = shared or as_attachments(first_text(file, "uri") for file in files) or text
     return _readable(text)
 
@@ -37,7 +37,7 @@ def _text(record: Object) -> str:
 def read(document: JsonDocument, path: str, timeline: Timeline) -> None:
     part = timeline.part(document.source, Origin("messenger"), in_order=False)
     seen: dict[str, int] = {}
-    for where, record, _, timestamp in timed_records(document, [path], _stamp):
+    for where, record, _, timestamp in timed_records(document, [path], stamp_of=_stamp):
         text, unsent = _text(record), record.get("is_unsent") is True or record.get("isUnsent") is True
         event = unsent or "call_duration" in record or record.get("type") in _EVENTS or _REACTION.fullmatch(text)
         # There are no ids. The millisecond serves, as it is the same in every export.

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from ...schema.unicode import normalize
 from ..dates.moments import Dates, edit_time, timed_records
 from ..errors import FormatError, LimitError
-from ..input.documents import JsonDocument, Object, as_list, as_object, as_objects, as_text, first_text
+from ..input.documents import JsonDocument, Object, as_list, as_object, as_objects, as_text, first_text, joined
 from ..input.source import Source, stem_of
 from ..record import NOBODY, Draft, Origin, as_attachments
 from ..timeline import Part, Timeline
@@ -53,14 +53,10 @@ def _note(source: Source, user: Object) -> None:
     source.note_person(first_text(user, "id"), *names, full_name)
 
 
-def _lines(*texts: str) -> str:
-    return "\n".join(filter(None, texts))
-
-
 def _blocks(value: object) -> str:
     """Block Kit as the markup of a message's `text`. Buttons and menus are left out."""
     if not isinstance(value, dict):
-        return _lines(*map(_blocks, value)) if isinstance(value, list) else as_text(value)
+        return joined(*map(_blocks, value)) if isinstance(value, list) else as_text(value)
     kind = first_text(value, "type")
     if kind in _INLINE:
         return _INLINE[kind][0].format(first_text(value, _INLINE[kind][1]))
@@ -72,16 +68,13 @@ def _blocks(value: object) -> str:
         return "".join(map(_blocks, as_objects(value.get("elements")))).rstrip("\n")
     if kind == "actions":
         return ""
-    words = _lines(*(_blocks(value.get(key)) for key in ("title", "text", "fields", "elements", "rows")))
+    words = joined(*(_blocks(value.get(key)) for key in ("title", "text", "fields", "elements", "rows")))
     return words or (f"[{label}]" if (label := first_text(value, "alt_text")) else "")
 
 
 def _card(card: Object) -> str:
-    fields = (
-        ": ".join(filter(None, (first_text(f, "title"), first_text(f, "value"))))
-        for f in as_objects(card.get("fields"))
-    )
-    words = _lines(
+    fields = (joined(first_text(f, "title"), first_text(f, "value"), by=": ") for f in as_objects(card.get("fields")))
+    words = joined(
         *(first_text(card, key) for key in ("pretext", "title", "text")), *fields, _blocks(card.get("blocks"))
     )
     return words or first_text(card, "fallback") or as_attachments([first_text(card, "image_url")])
@@ -92,11 +85,11 @@ def _markup(record: Object) -> str:
     text, blocks = as_text(record.get("text")), as_objects(record.get("blocks"))
     if blocks and (not text or any(block.get("type") != "rich_text" for block in blocks)):
         shown = _blocks(blocks)
-        text = shown if shown and (text in shown or _PLACEHOLDER.fullmatch(text)) else _lines(text, shown)
+        text = shown if shown and (text in shown or _PLACEHOLDER.fullmatch(text)) else joined(text, shown)
     for card in as_objects(record.get("attachments")):
         is_preview = bool(card.get("from_url") or card.get("original_url"))
         if (not text or card.get("is_share") or not is_preview) and (words := _card(card)) not in text:
-            text = _lines(text, words)
+            text = joined(text, words)
     if text:
         return text
     files = [*as_objects(record.get("files")), *filter(None, [as_object(record.get("file"))])]
@@ -117,7 +110,7 @@ class _Workspace:
     def read(self, document: JsonDocument, path: str, part: Part) -> None:
         part.finish = partial(self._finish, part)
         source, dates, seen = document.source, Dates(document.source), set[str]()
-        for where, record, _, timestamp in timed_records(document, [path], lambda record: first_text(record, "ts")):
+        for where, record, _, timestamp in timed_records(document, [path], "ts"):
             if profile := as_object(record.get("user_profile")):
                 _note(source, {"id": record.get("user"), "profile": profile})
             drafts = [(self._draft(where, record), timestamp)]

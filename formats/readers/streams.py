@@ -9,7 +9,7 @@ from ...schema.text import strip_irc_formatting
 from ..dates.clock import UNDATED, midnight
 from ..dates.moments import Dates, timed_records
 from ..dates.stamps import parse_stamp
-from ..input.documents import JsonDocument, Object, as_object, as_text, first_text
+from ..input.documents import JsonDocument, Object, as_object, as_text, first_text, joined
 from ..input.source import Source
 from ..record import NOBODY, Draft, Origin
 from ..timeline import Timeline
@@ -52,7 +52,7 @@ def matches_raw(line: str) -> bool:
 def _said(command: str, text: str, tags: dict[str, str]) -> dict[str, Any]:
     if command != "PRIVMSG":
         event = tags.get("system-msg") or _EVENTS.get(command, "")
-        return {"kind": "system", "text": ": ".join(filter(None, (event, text))) or command.lower()}
+        return {"kind": "system", "text": joined(event, text, by=": ") or command.lower()}
     acts = text.startswith("\x01ACTION ")
     return {
         "kind": "action" if acts else "message",
@@ -104,7 +104,7 @@ def is_comment(record: Object) -> bool:
 
 def read_comments(document: JsonDocument, path: str, timeline: Timeline) -> None:
     part = timeline.part(document.source, _TWITCH)
-    for where, record, _, timestamp in timed_records(document, [path], lambda record: first_text(record, "created_at")):
+    for where, record, _, timestamp in timed_records(document, [path], "created_at"):
         commenter, message = as_object(record.get("commenter")), as_object(record.get("message"))
         fields = {
             "id": first_text(record, "_id"),

@@ -3,7 +3,7 @@
 import re
 
 from ..dates.moments import Dates, edit_time
-from ..input.documents import JsonDocument, Object, as_objects, as_text, dig, first_text
+from ..input.documents import JsonDocument, Object, as_objects, as_text, dig, first_text, joined
 from ..input.html import parse_html, words_of
 from ..record import NOBODY, Draft, Origin, as_attachments
 from ..timeline import Timeline
@@ -26,7 +26,7 @@ def _text(record: Object, mentioned: dict[str, str]) -> str:
     if dig(record, "body").get("contentType") == "html":
         text = words_of(parse_html(_MENTION.sub(mention, text)))
     files = as_attachments(first_text(file, "name") for file in as_objects(record.get("attachments")))
-    return "\n".join(filter(None, (first_text(record, "subject"), text or files)))
+    return joined(first_text(record, "subject"), text or files)
 
 
 def _draft(where: str, record: Object, document: JsonDocument) -> Draft:

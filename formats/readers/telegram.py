@@ -7,7 +7,7 @@ from functools import partial
 
 from ..dates.moments import Dates, edit_time, find_zone, timed_records
 from ..dates.stamps import parse_stamp
-from ..input.documents import JsonDocument, Object, as_list, as_object, as_objects, as_text, dig, first_text
+from ..input.documents import JsonDocument, Object, as_list, as_object, as_objects, as_text, dig, first_text, joined
 from ..input.html import Fragment, fragments, words_of
 from ..input.source import Source
 from ..record import NOBODY, Draft, Origin, as_attachments
@@ -76,7 +76,7 @@ def _media(record: Object) -> str:
 
 def _event(record: Object) -> str:
     subject = first_text(record, "title") or ", ".join(filter(None, map(as_text, as_list(record.get("members")))))
-    return _text(record) or ": ".join(filter(None, (first_text(record, "action", "type").replace("_", " "), subject)))
+    return _text(record) or joined(first_text(record, "action", "type").replace("_", " "), subject, by=": ")
 
 
 def _user(number: str) -> str:
@@ -118,9 +118,7 @@ def _finish(link: str, topics: set[str], draft: Draft) -> None:
 def read(document: JsonDocument, path: str, timeline: Timeline) -> None:
     chats: list[tuple[Object, Part, set[str]]] = []
     lists = CHATS if path in CHATS else [path]
-    for where, record, head, timestamp in timed_records(
-        document, lists, lambda r: first_text(r, "date_unixtime", "date")
-    ):
+    for where, record, head, timestamp in timed_records(document, lists, "date_unixtime", "date"):
         if not chats or chats[-1][0] is not head:
             chats.append((head, timeline.part(document.source, Origin("telegram")), set()))
         _, part, topics = chats[-1]

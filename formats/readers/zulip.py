@@ -105,9 +105,7 @@ def read(document: JsonDocument, path: str, timeline: Timeline, realm: _Realm | 
     """A topic is a native thread. zulip-archive gives the stream and the topic only as a folder's and a file's name."""
     source, realm = document.source, realm or _Realm()
     stream = _decoded(re.sub(r"^\d+-", "", source.path.parent.name))
-    for where, record, _, timestamp in timed_records(
-        document, [path], lambda r: first_text(r, "date_sent", "timestamp", "pub_date")
-    ):
+    for where, record, _, timestamp in timed_records(document, [path], "date_sent", "timestamp", "pub_date"):
         draft, name = _draft(where, record, realm), realm.channel(record)
         topic = (
             first_text(record, "subject")

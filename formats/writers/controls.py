@@ -1,6 +1,7 @@
 """Text that cannot command a terminal, or reorder the line that it is in."""
 
 import re
+import sys
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
@@ -12,11 +13,16 @@ def _picture(found: re.Match[str]) -> str:
 
 def escape_controls(text: str) -> str:
     """Line breaks and tabs stay."""
-    return _CONTROLS.sub(_picture, text.replace("\r\n", "\n"))
+    return text if text.isprintable() else _CONTROLS.sub(_picture, text.replace("\r\n", "\n"))
 
 
 def one_line(text: str) -> str:
     return " ".join(escape_controls(text).split())
+
+
+def say(line: str) -> None:
+    """On standard error. Names, ids and errors come from outside, so none may hold a terminal's control codes."""
+    print("".join(char if char.isprintable() else " " for char in line), file=sys.stderr, flush=True)
 
 
 def escaped(json_text: str) -> str:

@@ -4,25 +4,27 @@ import re
 from collections.abc import Iterable
 from itertools import groupby
 from typing import TextIO
-from urllib.parse import quote
 
 from ...schema import StoredMessage, Thread
 from .controls import escape_controls, one_line
 from .conversations import Conversation, is_doubtful
-from .wording import NO_TEXT, facts, possibly_answered, when
+from .wording import NO_TEXT, facts, link, possibly_answered, when
 
-_ACTIVE = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=:]|(?<=\d)[.)](?= |$)")
+# It starts with one class of characters, which the search skips to several times as fast as it tries alternatives.
+_ACTIVE = re.compile(
+    r"[\\`*\[\]|~$#_+=:.)-](?:(?<![_+=:.)-])|(?<=_)(?:(?<![^\W_]_)|(?![^\W_]))|(?<=^[-+=:])|(?<=\d[.)])(?= |$))"
+)
 
 
 def literal(line: str) -> str:
-    line = _ACTIVE.sub(r"\\\g<0>", one_line(line))
+    line = _ACTIVE.sub(lambda found: f"\\{found[0]}", one_line(line))
     return line.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
 def _item(message: StoredMessage, note: str = "") -> str:
     time = when(message.timestamp)
-    if message.url and message.url.startswith(("https://", "http://")):
-        time = f"[{time}]({quote(message.url, safe=':/?#@!$&+,;=%')})"
+    if url := link(message.url):
+        time = f"[{time}]({url})"
     lines = [literal(line) for line in escape_controls(message.text).split("\n") if line.strip()] or [NO_TEXT]
     note = f" *({note})*" if note else ""
     return f"- {time} **{literal(message.author) or '?'}**{note}: " + "  \n  ".join(lines) + "\n"

@@ -1,8 +1,7 @@
 """Writes assigned messages in the format that was asked for."""
 
 import json
-from collections.abc import Iterable, Iterator
-from enum import StrEnum
+from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, TextIO
@@ -15,21 +14,9 @@ from .html import write_html
 from .table import write_table
 from .wording import possibly_answered
 
+FORMATS = ("text", "jsonl", "json", "csv", "markdown", "html")
 
-class Format(StrEnum):
-    text = "text"
-    jsonl = "jsonl"
-    json = "json"
-    csv = "csv"
-    markdown = "markdown"
-    html = "html"
-
-    @classmethod
-    def _missing_(cls, value: object) -> "Format | None":
-        return _OTHER_NAMES.get(str(value))
-
-
-_OTHER_NAMES = {"txt": Format.text, "ndjson": Format.jsonl, "md": Format.markdown, "htm": Format.html}
+_OTHER_NAMES = {"txt": "text", "ndjson": "jsonl", "md": "markdown", "htm": "html"}
 _COLUMNS = (
     "channel", "seq", "id", "timestamp", "author", "text", "thread_id", "parent_id", "confidence", "source", "kind",
     "author_id", "mentions", "reply_to", "in_thread", "bot", "url", "metadata", "model",
@@ -40,20 +27,19 @@ _IN_TABLE = set(_COLUMNS)
 _QUESTION_COLUMNS = ("channel", "id", "timestamp", "author", "text", "url", "possibly_answered")
 
 
-def choose_format(named: str | None, output: Path | None, *, for_a_person: bool) -> Format:
-    if named is None and output is None:
-        return Format.text if for_a_person else Format.jsonl
-    try:
-        return Format((named or (output.suffix[1:] if output else "")).lower())
-    except ValueError:
-        if named:
-            raise UnbraidError(f'--format: "{named}" is not one of {", ".join(Format)}') from None
-        endings = ".html, .md, .csv, .jsonl, .json or .txt"
-        raise UnbraidError(f"{output} names no format; end it in {endings}, or pass --format") from None
+def choose_format(named: str | None, output: Path | None, choices: Sequence[str], default: str = "text") -> str:
+    """By `--format`, or else by how `-o` ends."""
+    given = (named or (output.suffix[1:] if output else default)).lower()
+    if (chosen := _OTHER_NAMES.get(given, given)) in choices:
+        return chosen
+    if named:
+        raise UnbraidError(f'--format: "{named}" is not one of {", ".join(choices)}')
+    endings = ", ".join({"text": ".txt", "markdown": ".md"}.get(choice, f".{choice}") for choice in choices)
+    raise UnbraidError(f"{output} names no format; end it in one of {endings}, or pass --format")
 
 
-def write_json(lines: Iterable[str], form: Format, out: TextIO) -> None:
-    if form is Format.jsonl:
+def write_json(lines: Iterable[str], form: str, out: TextIO) -> None:
+    if form == "jsonl":
         out.writelines(f"{escaped(line)}\n" for line in lines)
         return
     out.write("[")
@@ -77,16 +63,16 @@ def _write_page(messages: Iterable[StoredMessage], found: Iterable[Conversation]
     write_html(passing(), threads, out, title, questions)
 
 
-def write_all(messages: Iterable[StoredMessage], form: Format, out: TextIO, title: str, selection: Selection) -> None:
-    if form in (Format.jsonl, Format.json):
+def write_all(messages: Iterable[StoredMessage], form: str, out: TextIO, title: str, selection: Selection) -> None:
+    if form in ("jsonl", "json"):
         write_json(map(bytes.decode, map(_to_json, selection.within(messages))), form, out)
-    elif form is Format.csv:
+    elif form == "csv":
         rows = (message.model_dump(mode="json", include=_IN_TABLE) for message in selection.within(messages))
         write_table(rows, _COLUMNS, out)
-    elif form is Format.html:
+    elif form == "html":
         _write_page(selection.within(map(selection.gatherer.add, messages)), selection.conversations(), out, title)
     else:
-        (terminal if form is Format.text else markdown).write_threads(selection.conversations(messages), out)
+        (terminal if form == "text" else markdown).write_threads(selection.conversations(messages), out)
 
 
 def _question(thread: Thread, message: StoredMessage) -> dict[str, Any]:
@@ -95,17 +81,17 @@ def _question(thread: Thread, message: StoredMessage) -> dict[str, Any]:
 
 
 def write_unanswered(
-    messages: Iterable[StoredMessage], form: Format, out: TextIO, title: str, selection: Selection
+    messages: Iterable[StoredMessage], form: str, out: TextIO, title: str, selection: Selection
 ) -> None:
     waiting = (each for each in selection.conversations(messages) if each.questions)
     questions = ((each.thread, message) for each in waiting if each.thread for message in each.questions)
-    if form is Format.html:
+    if form == "html":
         kept = list(waiting)
         shown = sorted((message for each in kept for message in each.messages), key=attrgetter("channel", "seq"))
         _write_page(shown, kept, out, title)
-    elif form in (Format.jsonl, Format.json):
+    elif form in ("jsonl", "json"):
         write_json((json.dumps(_question(*pair), ensure_ascii=False) for pair in questions), form, out)
-    elif form is Format.csv:
+    elif form == "csv":
         write_table((_question(*pair) for pair in questions), _QUESTION_COLUMNS, out)
     else:
-        (terminal if form is Format.text else markdown).write_questions(questions, out)
+        (terminal if form == "text" else markdown).write_questions(questions, out)

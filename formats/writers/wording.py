@@ -1,6 +1,7 @@
 """How the writers for people say a time, a count and a thread."""
 
 from datetime import datetime
+from urllib.parse import quote
 
 from ...schema import StoredMessage, Thread
 from ...schema.text import count
@@ -23,6 +24,11 @@ def clock(moment: datetime) -> str:
 
 def when(moment: datetime) -> str:
     return f"{day(moment)} {clock(moment)}".lstrip()
+
+
+def link(url: str | None) -> str:
+    """Empty unless it leads to a web page."""
+    return quote(url, safe=":/?#@!$&+,;=%") if url and url.startswith(("https://", "http://")) else ""
 
 
 def possibly_answered(thread: Thread, question: StoredMessage) -> bool:

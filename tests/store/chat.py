@@ -15,7 +15,7 @@ from unbraid.service.store import Store, UnavailableError
 from unbraid.service.store.layout import Table
 from unbraid.service.store.rows import ThreadRow
 from unbraid.service.worker import WorkerSettings, WorkerThread
-from unbraid.threads.local import LocalChannel, summarise
+from unbraid.threads.local import LocalChannel
 from unbraid.threads.questions.listing import list_questions
 
 CHANNEL = "#help"
@@ -50,7 +50,7 @@ def calm_run(messages, model=None):
 
 
 def implied_threads(messages):
-    return summarise(messages, ToyJudge())
+    return LocalChannel.of(messages, ToyJudge()).all_threads()
 
 
 def links(messages):

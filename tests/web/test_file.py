@@ -10,7 +10,7 @@ from tests.web.reading import MARKUP, PHONE, card, press, row, scroll, texts, ti
 from unbraid.formats.writers.html import write_html
 from unbraid.schema import DOUBTFUL, StoredMessage
 from unbraid.threads.insights import Insights
-from unbraid.threads.local import summarise
+from unbraid.threads.local import LocalChannel
 
 NOON = datetime(2024, 3, 1, 12, tzinfo=UTC)
 
@@ -39,7 +39,8 @@ WAITING = {"help": ["2", "7"]}
 def show(page, tmp_path):
     def show(messages, title="chat", **more):
         names = dict.fromkeys(message.channel for message in messages)
-        threads = {name: summarise([m for m in messages if m.channel == name], ToyJudge()) for name in names}
+        channels = {name: LocalChannel.of([m for m in messages if m.channel == name], ToyJudge()) for name in names}
+        threads = {name: channel.all_threads() for name, channel in channels.items()}
         with (tmp_path / "chat.html").open("w", encoding="utf-8") as out:
             write_html(iter(messages), threads, out, title, **more)
         page.goto((tmp_path / "chat.html").as_uri())
