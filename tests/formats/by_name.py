@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.store.doubles import ToyJudge
 from unbraid.models.interface import Decision
 
 
@@ -37,4 +38,5 @@ class ByName:
 def by_name(monkeypatch):
     model = ByName()
     monkeypatch.setattr("unbraid.models.disentangler.load_engine", lambda *_, **__: model)
+    monkeypatch.setattr("unbraid.threads.local._load", lambda _: ToyJudge())
     return model

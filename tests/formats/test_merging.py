@@ -200,6 +200,17 @@ def test_a_zip_keeps_two_rooms_apart_and_a_logs_days_together(merged):
     assert [(each.id, each.text) for each in days] == list(zip(map(str, range(90)), texts(CHAT) * 3, strict=True))
 
 
+def test_a_days_log_that_was_saved_twice_in_one_folder_doubles_nothing(merged):
+    files = {"#help/2024-03-20.log": irc(CHAT[:20]), "#help/2024-03-20.txt": irc(CHAT[10:])}
+    assert said(merged(("days.zip", zipped(files)))) == [texts(CHAT)]
+
+
+@pytest.mark.parametrize("note", ["Diese Nachricht wurde gelöscht.", "Se eliminó este mensaje", "Bu mesaj silindi"])
+def test_a_deletion_holds_in_the_phones_language_even_if_the_longer_export_lacks_it(merged, note):
+    deleted = [*CHAT[:10], (*CHAT[10][:2], note), *CHAT[11:]]
+    assert said(merged(whatsapp(deleted[:20]), whatsapp(CHAT))) == [texts(deleted)]
+
+
 def test_a_repeat_in_the_minute_between_two_exports_is_kept(merged):
     ok = (CHAT[9][0], "Ana", "ok")
     assert said(merged(whatsapp([*CHAT[:10], ok]), whatsapp([ok, *CHAT[10:]]), channel="family")) == [

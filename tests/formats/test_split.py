@@ -14,7 +14,6 @@ from tests.formats.by_name import by_name  # noqa: F401
 from tests.formats.exports import talk, whatsapp
 from tests.formats.samples import SAMPLES, json_lines, table
 from tests.review.endpoint import Endpoint, fails
-from tests.store.doubles import ToyJudge
 from unbraid.schema import StoredMessage
 
 pytestmark = pytest.mark.usefixtures("by_name")
@@ -167,18 +166,13 @@ QUESTIONS = table(
 )
 
 
-@pytest.fixture
-def toy_judge(monkeypatch):
-    monkeypatch.setattr("unbraid.threads.local._load", lambda _: ToyJudge())
-
-
 @pytest.mark.parametrize("form", ["text", "markdown", "jsonl", "csv", "html"])
-def test_unanswered_lists_waiting_questions_with_their_links(run, toy_judge, form):
+def test_unanswered_lists_waiting_questions_with_their_links(run, form):
     out = run(QUESTIONS, "--unanswered", "--format", form)[1].replace("\\/", "/")
     assert [f"https://example.org/{number}" in out for number in (1, 2, 3)] == [True, True, False]
 
 
-def test_an_open_question_in_whose_thread_others_wrote_is_possibly_answered(run, toy_judge):
+def test_an_open_question_in_whose_thread_others_wrote_is_possibly_answered(run):
     listed = parsed(run(QUESTIONS, "--unanswered", "--format", "jsonl")[1])
     assert [(each["author"], each["possibly_answered"]) for each in listed] == [
         ("ana", False),
@@ -247,7 +241,7 @@ def test_a_period_changes_no_link_and_opens_no_question(run):
     assert [message["parent_id"] for message in parsed(run(DAYS, "--since", "1d")[1])] == ["1"]
     waiting = parsed(run(DAYS, "--until", "2024-03-05", "--unanswered", "--format", "jsonl")[1])
     assert [question["author"] for question in waiting] == ["ana"]
-    assert "nothing was said in that period" in run(DAYS, "--since", "2025-01-01")[2]
+    assert "no message lies in that period" in run(DAYS, "--since", "2025-01-01")[2]
 
 
 def test_several_exports_are_threaded_as_one(unbraid, reader):
