@@ -1,6 +1,7 @@
 """Teaches the question model the marks in a user's own chat: people's, and a reviewer's."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import torch
@@ -16,7 +17,7 @@ from ..evaluation.predict import threaded
 from ..fitting.recipe import QuestionFitting
 from ..progress import Progress
 from .fitting import example, fit
-from .labels import Request
+from .labels import Request, load_requests
 
 FEWEST_MARKS = 20
 _PIECE, _HELD_OUT = 300, 0.2
@@ -40,7 +41,7 @@ def fine_tune_questions(
     pieces = [piece for messages in threaded(engine, logs) for piece in _pieces(old, messages)]
     held = max(round(len(pieces) * _HELD_OUT), 1)
     train, test = pieces[:-held], pieces[-held:]
-    if not any(piece.questions for piece in train):
+    if not train:
         return None, f"The question model is unchanged: its marks must span over {_PIECE} messages, to hold some out."
     examples = []
     for messages, marked, questions in train:
@@ -57,7 +58,11 @@ def fine_tune_questions(
         made.known[marked] *= _MARK_WEIGHT
         made.weights[torch.isin(made.followers[0], torch.tensor(marked))] *= _MARK_WEIGHT
         examples.append([made])
-    fitting = QuestionFitting(epochs=min(max(300 // len(train), 4), 30), learning_rate=1e-3, weight_decay=0)
+    # Marks lie where the model was wrong, and alone they would have it forget the rest.
+    rooms = load_requests(Path(), "train", "made-up")[::6]
+    for room, messages in zip(rooms, threaded(engine, [room.log for room in rooms]), strict=True):
+        examples.append([example(messages, room.requests, room.first, room.log.threads)])
+    fitting = QuestionFitting(epochs=max(200 // len(examples), 4), learning_rate=1e-3, weight_decay=0)
     new = QuestionModel([fit(each.weights, examples, fitting, seed, progress) for each in old.networks], old.thresholds)
     before, after = (sum(sum(_agreements(model, piece)) for piece in test) for model in (old, new))
     marks = sum(len(piece.marked) for piece in test)
