@@ -15,7 +15,7 @@ _BREAK = re.compile(
 )
 _REFERS_BACK = re.compile(r"\b(?:it|this|that|these|them|they|это|его|их|isso|esto)\b", re.I)
 _MOST_SENTENCES, _LENGTH = 10, 130
-_ENOUGH = 2.5
+_ENOUGH = 3.5
 """The sum of its words' rarities at which a sentence has a subject of its own, unlike "any idea why?"."""
 
 
@@ -40,8 +40,9 @@ def titles_of(requests: Sequence[Sequence[StoredMessage]], network: Network) -> 
 
 
 def _best(sentences: Sequence[str], asking: Mapping[str, float], subjects: Mapping[str, float]) -> str:
-    """Where it cannot stand alone, the one before joins it if that fits, or else the one after."""
-    at, best = max(enumerate(sentences), key=lambda pair: asking[pair[1]] * subjects[pair[1]] ** 2)
+    """It asks, has a subject and comes early. Where it cannot stand alone, the one before or after joins it."""
+    worth = [asking[each] ** 0.5 * subjects[each] ** 2 / (1 + at / 4) for at, each in enumerate(sentences)]
+    best = sentences[at := worth.index(max(worth))]
     leans = subjects[best] < 1 or _REFERS_BACK.search(best)
     if at and leans and subjects[sentences[at - 1]] > 0.5 and len(joined := _join(sentences[at - 1], best)) <= _LENGTH:
         return joined
