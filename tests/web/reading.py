@@ -30,7 +30,8 @@ class Room:
             {"id": n, "author": "ana", "text": f"line {n}", "in_thread": f"t{(n - 1) % 150}"}
             for n in range(1, size + 1)
         ]
-        self("POST", "/messages/batch", json={"messages": lines})
+        for start in range(0, size, 1000):
+            self("POST", "/messages/batch", json={"messages": lines[start : start + 1000]})
 
     def stored(self):
         return self("GET", "/messages").json()["messages"]

@@ -18,5 +18,5 @@ if __name__ == "__main__":
         page.get_by_role("button", name="Play the demo").click()
         page.mouse.move(0, 0)
         expect(texts(page)).to_have_count(len(lines), timeout=120_000)
-        page.wait_for_timeout(3000)  # open questions follow the messages
+        page.wait_for_timeout(3000)  # questions are judged after the messages
         page.screenshot(path=Path(__file__).parents[2] / "docs" / "screenshot.png")

@@ -23,6 +23,8 @@ from tests.web.reading import (
     titles,
     write,
 )
+from unbraid import Disentangler
+from unbraid.web.page import ASSETS
 
 
 def test_the_page_allows_only_its_own_script_and_cannot_be_framed(client):
@@ -387,3 +389,11 @@ def test_a_server_that_keeps_nothing_says_so_and_the_demo_plays_on_after_a_reloa
         notice, *said = client.get("/channels/made-up-demo/messages").json()["messages"]
     assert "made up" in notice["text"]
     assert {message["source"] for message in said} == {"model"}
+
+
+def test_the_model_untangles_the_demo():
+    room, now, threads = Disentangler.load(), 1_700_000_000, []
+    for line in map(json.loads, (ASSETS / "demo.jsonl").read_text(encoding="utf-8").splitlines()[1:]):
+        now += line.pop("after")
+        threads.append(room.add(**line, timestamp=now).thread_id)
+    assert 1 < len(set(threads)) < len(threads) / 2
