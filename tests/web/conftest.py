@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -12,12 +13,15 @@ DEADLINE = 60_000
 
 @pytest.fixture(scope="package")
 def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    """Chromium, or with `TEST_BROWSER=firefox` the system's Firefox over WebDriver BiDi."""
+    name = os.environ.get("TEST_BROWSER", "chromium")
+    program = next(filter(None, map(shutil.which, [name, f"{name}-browser", f"{name}-esr"])), None)
     if program is None:
-        pytest.skip("needs chromium on PATH")
+        pytest.skip(f"needs {name} on PATH")
     expect.set_options(timeout=DEADLINE)
+    options = {"channel": "moz-firefox"} if name == "firefox" else {"args": ["--disable-gpu", "--disable-quic"]}
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
+        yield playwright[name].launch(executable_path=program, **options)
 
 
 @pytest.fixture

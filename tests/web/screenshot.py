@@ -1,4 +1,7 @@
-"""`python -m tests.web.screenshot` plays the demo on a real server, and saves docs/screenshot.png."""
+"""`python -m tests.web.screenshot` plays the demo on a real server, and saves docs/screenshot.png.
+
+It looks best with Debian's fonts-inter and fonts-noto-color-emoji.
+"""
 
 import json
 import shutil
@@ -12,7 +15,7 @@ from tests.web.reading import texts
 if __name__ == "__main__":
     with serve() as url, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-lcd-text"])
-        page = browser.new_page(viewport={"width": 1360, "height": 1000}, locale="en-GB")
+        page = browser.new_page(viewport={"width": 1360, "height": 1030}, locale="en-GB")
         page.goto(url)
         lines = json.loads(page.locator("#data").text_content())
         page.get_by_role("button", name="Play the demo").click()

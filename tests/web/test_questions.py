@@ -93,6 +93,8 @@ def test_on_a_phone_the_list_follows_other_channels_and_a_reply_goes_to_its_own(
     click(page, "← Questions")
     expect(entry(page, "veg")).to_be_visible()
     assert page.locator("#entries").evaluate("list => list.scrollWidth <= list.clientWidth")
+    room("DELETE")
+    expect(entry(page, "git")).to_have_count(0)
 
 
 def test_a_threads_questions_can_be_listed_page_by_page(room):

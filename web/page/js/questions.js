@@ -1,6 +1,7 @@
 // The questions of all channels, those that wait first, with all that it takes to clear them.
 
 import { button, el } from "../../viewer/js/dom.js";
+import { isDoubtful } from "../../viewer/js/wording.js";
 import { channelPath, collect, get, within } from "./api.js";
 import { questionCard, quote, segments } from "./cards.js";
 import { keyed, mark, outcomeActions, restoreMark } from "./marking.js";
@@ -53,7 +54,7 @@ export class QuestionsView {
     return { entries };
   }
 
-  /** What followed it in its thread. The answer may have been put in another, so the channel's next lines come too. */
+  /** What followed it in its thread. The answer may have been put in another, so unsure next lines come too. */
   async detail({ message: question }) {
     const { channel, thread_id: threadId, seq } = question;
     const [thread, next] = await Promise.all([
@@ -61,7 +62,8 @@ export class QuestionsView {
       get(channelPath(channel, "messages"), { after: seq, limit: LOOKED_AHEAD }),
     ]);
     const isSaid = ({ id, kind, deleted }) => kind !== "system" && !deleted && !question.line_ids.includes(id);
-    const isNearby = (other) => other.thread_id !== threadId && other.author !== question.author;
+    const isNearby = (other) =>
+      other.thread_id !== threadId && other.author !== question.author && (!other.parent_id || isDoubtful(other));
     const nearby = question.answer ? [] : next.messages.filter(isSaid).filter(isNearby).slice(0, MOST_NEARBY);
     return [...thread.messages.filter(isSaid), ...nearby].slice(0, MOST_REPLIES);
   }
