@@ -116,7 +116,8 @@ export class Board {
       [this.#answer, this.#entries] = [answer, new Map(keyed)];
     }
     const entries = [...this.#entries.values()];
-    if (!entries.includes(this.cursor.item)) this.cursor.item = (isFirst && this.#view.selectsFirst && entries[0]) || null;
+    if (!entries.includes(this.cursor.item)) this.cursor.item = null;
+    if (isFirst && this.#view.selectsFirst) this.cursor.item = entries[0] ?? null;
     this.list.show(entries, isFirst ? "start" : undefined);
   }
 

@@ -95,13 +95,10 @@ export class FaqView {
       button(`Asked ${count(entry.count, "time")}`, () => this.board.cursor.go(entry), "link"),
       el("span", {}, `last ${ago(entry.last_asked_at)}`),
     ];
-    const asking = (question) =>
-      el(
-        "li",
-        {},
-        titleButton(viewer, question, question.title),
-        el("p", { class: "facts" }, outcomeTag(question.outcome), people([question.author]), whereabouts(viewer, question)),
-      );
+    const asking = (question) => {
+      const about = [outcomeTag(question.outcome), people([question.author]), whereabouts(viewer, question)];
+      return el("li", {}, titleButton(viewer, question, question.title), el("p", { class: "facts" }, about));
+    };
     const askings = selected && el("ul", { class: "askings" }, entry.questions.map(asking));
     return card(viewer, entry.message, { title: entry.title, facts, lines: [answerOf(entry), askings], placed: false });
   }

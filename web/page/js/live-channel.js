@@ -205,7 +205,8 @@ export class LiveChannel extends Channel {
 
   async #loadAll() {
     const page = await this.#page("desc", null);
-    for (const held of [this.known, this.threads, this.questions, this.#wholeThreads, this.#wholeQuestions]) held.clear();
+    for (const held of [this.known, this.threads, this.questions]) held.clear();
+    for (const whole of [this.#wholeThreads, this.#wholeQuestions]) whole.clear();
     for (const lookup of [this.digest, this.similar]) lookup.forget();
     this.#addOlder(page, true);
     await Promise.all(["threads", "questions"].map((list) => this.#loadList(list, null)));

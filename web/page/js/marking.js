@@ -57,7 +57,8 @@ export function markActions(channel, message) {
 }
 
 export function threadActions(channel, thread) {
-  const toggle = () => stored(send("PATCH", channelPath(channel.name, "threads", thread.id), { resolved: !thread.resolved }));
+  const path = channelPath(channel.name, "threads", thread.id);
+  const toggle = () => stored(send("PATCH", path, { resolved: !thread.resolved }));
   return thread.question ? [button(thread.resolved ? "Reopen thread" : "Mark resolved", toggle)] : [];
 }
 

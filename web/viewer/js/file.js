@@ -15,7 +15,8 @@ function readChannels() {
     channels.get(message.channel).extend([message]);
   }
   for (const [name, listed] of threads) for (const thread of listed) channels.get(name)?.rememberThread(thread);
-  for (const [name, ids] of questions) for (const id of ids) channels.get(name)?.questions.set(id, { id, outcome: "ignored" });
+  for (const [name, ids] of questions)
+    for (const id of ids) channels.get(name)?.questions.set(id, { id, outcome: "ignored" });
   return channels;
 }
 
