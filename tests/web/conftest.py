@@ -9,8 +9,6 @@ from tests.store.doubles import ToyJudge
 from tests.web.reading import Room, connect
 
 DEADLINE = 60_000
-OWN_MEDIA = dict.fromkeys(["color_scheme", "reduced_motion", "forced_colors", "contrast"], "null")
-"""Firefox cannot emulate these."""
 
 
 @pytest.fixture(scope="package")
@@ -31,7 +29,7 @@ def page(browser, request):
     """Any script error, or anything that the page's policy had to block, fails the test."""
     faults = []
     options = {"viewport": {"width": 1280, "height": 800}} | getattr(request, "param", {})
-    context = browser.new_context(locale="en-GB", timezone_id="Asia/Tokyo", **OWN_MEDIA, **options)
+    context = browser.new_context(locale="en-GB", timezone_id="Asia/Tokyo", **options)
     context.set_default_timeout(DEADLINE)
     context.on("weberror", lambda fault: faults.append(fault.error.stack))
     context.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
