@@ -11,14 +11,17 @@ from ..formats import ReadOptions, read
 from ..models.catalog import locate
 from ..schema import UnbraidError
 from ..training.fitting.recipe import Recipe, load_question_recipe, load_recipe, names
+from .groups import with_group
 from .progress import ConsoleProgress
-from .reading import ColumnFlag, DateOrderFlag, EncodingFlag, read_options, warn
+from .reading import ReadFlags, warn
 
 if TYPE_CHECKING:
     from ..training.data.cache import Cache
 
 
+@with_group(ReadFlags, "flags")
 def train(
+    flags: ReadFlags,
     data: Annotated[Path, Option(help="The corpus's folder. With --from, your own chat: any file that split reads.")],
     out: Annotated[Path, Option("--out", "-o", help="The new checkpoint's folder.")],
     recipe: Annotated[str | None, Argument(help=f"A TOML file, or one of {', '.join(names())}.")] = None,
@@ -33,9 +36,6 @@ def train(
     ] = None,
     device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
     channel: Annotated[str | None, Option(metavar="NAME", help="With --from, only this channel of the file.")] = None,
-    column: ColumnFlag = None,
-    date_order: DateOrderFlag = None,
-    encoding: EncodingFlag = None,
 ) -> None:
     """Train a model from a recipe, or fine-tune one on your own chat. Run it again to resume."""
     if recipe is None and start is None:
@@ -62,8 +62,7 @@ def train(
 
         lines = train_questions(chosen, data, out, seed, kept, ConsoleProgress(), command)
     elif start:
-        options = read_options(channel, column, date_order, encoding)
-        lines = _fine_tune(start, chosen, data, options, out, seed, kept, device, command)
+        lines = _fine_tune(start, chosen, data, flags.options(channel), out, seed, kept, device, command)
     else:
         lines = _train(chosen, data, glove, out, seed, kept, device, command)
     print(

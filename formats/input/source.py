@@ -142,7 +142,7 @@ class Source:
                 sample = next(blocks, b"") + b"".join(islice((block for block in blocks if not block.isascii()), 2))
             # All the plain lines would outvote one in Polish, and with none "déjà vu" passes for Russian.
             lines = sample.splitlines(keepends=True)
-            plain = b"".join(filter(bytes.isascii, lines))[:_PLAIN_BYTES]
+            plain = b"".join(line for line in lines if line.isascii())[:_PLAIN_BYTES]
             telling = sample if b"\0" in sample else b"".join([*filterfalse(bytes.isascii, lines), plain])
             guess = chardet.detect(telling, encoding_era=_ERAS, exclude_encodings=_SELDOM_USED)["encoding"]
             self._detected.append((codecs.lookup(guess or "utf-8").name, sample.isascii()))
