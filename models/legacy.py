@@ -3,7 +3,6 @@
 All releases write format 1. A setting that was added later has a default which means what is written here.
 """
 
-from typing import Literal
 
 import numpy as np
 
@@ -26,11 +25,6 @@ class TopicVectors:
 
     def rarity(self, token: str) -> float:
         return 1.0
-
-
-def pooling(encoder: str) -> Literal["mean", "cls"]:
-    """Without `pooling`."""
-    return "cls" if encoder.startswith("ibm-granite/granite-embedding") else "mean"
 
 
 def sentence_of_tokens(body: list[str]) -> str:

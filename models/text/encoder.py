@@ -11,7 +11,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from .. import legacy
 from ..catalog import CheckpointError
 
 FOLDER_VARIABLE = "UNBRAID_ENCODER"
@@ -39,7 +38,7 @@ def own_pooling(name: str) -> Literal["mean", "cls"]:
     try:
         path = _transformers().utils.cached_file(os.environ.get(FOLDER_VARIABLE) or name, "1_Pooling/config.json")
     except OSError:
-        return legacy.pooling(name)
+        return "mean"
     return "cls" if json.loads(Path(path).read_bytes()).get("pooling_mode_cls_token") else "mean"
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-from .. import legacy
 from ..config import Config
 from ..state.window import Array
 from .tokens import sentence_of
@@ -17,7 +16,7 @@ def load_encoder(config: Config) -> Encoder | None:
         return None
     from .encoder import SentenceEncoder
 
-    pooling = config.pooling or legacy.pooling(config.encoder)
+    pooling = config.pooling or "mean"
     return SentenceEncoder(config.encoder, config.meaning_size, pooling=pooling)
 
 
