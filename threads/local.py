@@ -24,22 +24,44 @@ Judge = QuestionModel | str | Path
 """A question model, or the checkpoint whose own is loaded if anything is asked."""
 
 _STRETCH, _THREADS_A_STRETCH, _SCAN = 1500, 150, 500
-_HELD_BYTES = 8 * 2**20
-"""The messages at the start of a file stay in memory too, so that those of most chats are never parsed."""
+_HELD_BYTES, _BYTES_A_MESSAGE = 64 * 2**20, 4000
 _load = lru_cache(maxsize=1)(QuestionModel.load)
 _dump, _parse = StoredMessage.__pydantic_serializer__.to_json, StoredMessage.__pydantic_validator__.validate_json
+
+
+class _MessageFile:
+    """The first stay in memory, so that the messages of most chats are never written and parsed."""
+
+    def __init__(self, file: IO[bytes] | None = None) -> None:
+        self._file, self._held, self._size = file or BytesIO(), list[StoredMessage](), 0
+
+    def write(self, message: StoredMessage) -> int:
+        """Gives its place."""
+        if self._size < _HELD_BYTES:
+            self._size += _BYTES_A_MESSAGE + len(message.text) + len(str(message.metadata))
+            self._held.append(message)
+            return -len(self._held)
+        offset = self._file.seek(0, SEEK_END)
+        self._file.write(_dump(message) + b"\n")
+        return offset
+
+    def read(self, place: int) -> StoredMessage:
+        if place < 0:
+            return self._held[~place]
+        self._file.seek(place)
+        message: StoredMessage = _parse(self._file.readline())
+        return message
 
 
 class LocalChannel:
     """A `QuestionSource`. It is judged when that is first needed."""
 
-    def __init__(self, channel: str, model: Judge = "default", file: IO[bytes] | None = None) -> None:
+    def __init__(self, channel: str, model: Judge = "default", file: _MessageFile | None = None) -> None:
         self.channel = channel
         self.resolved: dict[str, int] = {}
         """The seq through which a person resolved each thread. Set it before anything is asked."""
-        self._model, self._file = model, file or BytesIO()
+        self._model, self._file = model, file or _MessageFile()
         self._offsets: dict[int, int] = {}
-        self._held: dict[int, StoredMessage] = {}
         self._seqs: dict[str, int] = {}
         self._members = defaultdict[str, list[int]](list)
         self._judged: _Judged | None = None
@@ -66,11 +88,7 @@ class LocalChannel:
             self._write(marked(message, change, self.read(self._members[str(message.thread_id)][-1]).id))
 
     def read(self, seq: int) -> StoredMessage:
-        if seq in self._held:
-            return self._held[seq]
-        self._file.seek(self._offsets[seq])
-        message: StoredMessage = _parse(self._file.readline())
-        return message
+        return self._file.read(self._offsets[seq])
 
     def message(self, message_id: str) -> StoredMessage | None:
         return self.read(self._seqs[message_id]) if message_id in self._seqs else None
@@ -139,10 +157,7 @@ class LocalChannel:
             await asyncio.sleep(0)
 
     def _write(self, message: StoredMessage) -> None:
-        self._offsets[message.seq], self._judged = self._file.seek(0, SEEK_END), None
-        self._file.write(_dump(message) + b"\n")
-        if self._offsets[message.seq] < _HELD_BYTES or message.seq in self._held:
-            self._held[message.seq] = message
+        self._offsets[message.seq], self._judged = self._file.write(message), None
 
     def _thread(self, thread_id: str, members: Iterable[StoredMessage], records: list[QuestionRecord]) -> Thread | None:
         summary = None
@@ -195,7 +210,7 @@ class LocalChat:
 
     def __init__(self, model: Judge = "default", file: IO[bytes] | None = None) -> None:
         self.channels: dict[str, LocalChannel] = {}
-        self._model, self._file = model, file or BytesIO()
+        self._model, self._file = model, _MessageFile(file)
 
     def add(self, message: StoredMessage) -> StoredMessage:
         if message.channel not in self.channels:

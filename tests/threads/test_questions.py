@@ -125,3 +125,11 @@ async def test_half_of_a_number_at_the_end_of_a_cut_title_is_not_shown():
     (question,) = (await list_questions([LocalChannel.of(messages, ToyJudge())])).messages
     cut = question.model_copy(update={"title": "who has +49 171 23…"})
     assert anonymous(cut, Anonymizer(messages)).title == "who has…"
+
+
+def test_messages_that_outgrow_memory_give_the_same_threads(monkeypatch):
+    messages = chat(("ana", "why is it slow?", None), ("bo", "try a cache", 1), ("cy", "where are the logs?", None))
+    held = LocalChannel.of(messages, ToyJudge())
+    monkeypatch.setattr("unbraid.threads.local._HELD_BYTES", 1)
+    written = LocalChannel.of(messages, ToyJudge())
+    assert (list(written), written.all_threads()) == (messages, held.all_threads())
