@@ -237,6 +237,7 @@ export class LiveChannel extends Channel {
   }
 
   #addNewer(page) {
+    this.messages = [...this.messages]; // or the list on screen, which rests at its end, would leap to the new one
     this.extend((page?.messages ?? []).filter(isAssigned));
     this.#next.newer = page?.messages.every(isAssigned) ? page.next : null;
     this.hasNewer = this.#next.newer !== null;
