@@ -3,7 +3,6 @@
 All releases write format 1. A setting that was added later has a default which means what is written here.
 """
 
-
 import numpy as np
 
 from .config import Config
