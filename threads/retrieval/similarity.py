@@ -28,8 +28,8 @@ _UNRELATED = 0.2
 """The cosine up to which two words have nothing in common."""
 _SAMPLE, _PRIOR = 8192, 30
 """Statistics come from up to this many questions, and a channel's own count for little until it has this many."""
-_MANY = 100
-"""Among fewer questions than this, a likeness is ever less likely to be chance."""
+_FEW, _MANY = 5, 100
+"""Among fewer than many questions, a likeness is less likely to be chance. But one shared word is never enough."""
 _ENOUGH_WORDS, _YEAR = 4, 365 * 86_400e6
 _PREFERENCE = np.array([0, 0.1, 0.2])
 """Added to the log odds by a question's standing, so that a solved one comes first among equals."""
@@ -131,7 +131,7 @@ def features_of(batch: Batch, asked: Slots, found: Slots, background: Background
         "meaning": (meanings[asked] * meanings[found]).sum(axis=1),
         "local_meaning": (local[asked] * local[found]).sum(axis=1),
         "encoded_meaning": (encoded[asked] * encoded[found]).sum(axis=1),
-        "scarcity": np.full(len(asked), np.log(max(_MANY / background.size, 1)), np.float32),
+        "scarcity": np.full(len(asked), np.log(max(_MANY / (background.size + _FEW), 1)), np.float32),
         # These two only tell doubtful ones apart: the same words are the same need, wherever and whenever they stand.
         "mid_thread": ~batch.rows["opens"][found] * (1 - spelling),
         "age": (1 - background.recency(batch.rows["time"][found])) * (1 - spelling),
