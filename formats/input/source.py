@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import filterfalse, islice
+from itertools import filterfalse, islice, pairwise
 from pathlib import PurePosixPath
 from typing import IO
 
@@ -27,7 +27,7 @@ _CONTROLS = re.compile("[\x00\x04-\x08\x0e\x10\x12-\x15]")
 
 _ERAS = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
 _SELDOM_USED = ("iso8859-3", "iso8859-4", "iso8859-10", "iso8859-14", "iso8859-16")
-_PLAIN_BYTES = 80
+_NOT_PLAIN = re.compile(rb"[\x00\x80-\xff]")
 _UNDECODED = "\udcff"
 codecs.register_error("unbraid.mark", lambda error: (_UNDECODED, getattr(error, "end", 0)))
 
@@ -59,8 +59,8 @@ class Source:
     is_workbook: bool = False
     aliases: dict[tuple[str, ...], None] = field(default_factory=dict, repr=False)
     """For each person whom it names, their id and their names. Shared with its copies."""
-    _detected: list[tuple[str, bool]] = field(default_factory=list, repr=False)
-    """Shared with its copies, so that the encoding is found once. The flag is whether the file is all ASCII."""
+    _detected: list[str] = field(default_factory=list, repr=False)
+    """Shared with its copies, so that the encoding is found once."""
     _reported: set[str] = field(default_factory=set, init=False, repr=False)
     _faults: int = field(default=0, init=False, repr=False)
 
@@ -137,16 +137,17 @@ class Source:
                 return f"{named}-be" if codecs.BOM_BE in self.start[:4] else f"{named}-le"
             return named
         if not self._detected:
-            with self.open() as stream:
-                blocks = iter(partial(stream.read, _BLOCK), b"")
-                sample = next(blocks, b"") + b"".join(islice((block for block in blocks if not block.isascii()), 2))
-            # All the plain lines would outvote one in Polish, and with none "déjà vu" passes for Russian.
-            lines = sample.splitlines(keepends=True)
-            plain = b"".join(line for line in lines if line.isascii())[:_PLAIN_BYTES]
-            telling = sample if b"\0" in sample else b"".join([*filterfalse(bytes.isascii, lines), plain])
-            guess = chardet.detect(telling, encoding_era=_ERAS, exclude_encodings=_SELDOM_USED)["encoding"]
-            self._detected.append((codecs.lookup(guess or "utf-8").name, sample.isascii()))
-        return self._detected[0][0]
+            guess = chardet.detect(self._sample(), encoding_era=_ERAS, exclude_encodings=_SELDOM_USED)["encoding"]
+            self._detected.append(codecs.lookup(guess or "utf-8").name)
+        return self._detected[0]
+
+    def _sample(self) -> bytes:
+        """The first lines that are not plain ASCII, each with the line before. All the rest would outvote them."""
+        with self.open() as stream:
+            blocks = iter(partial(stream.read, _BLOCK), b"")
+            start = next(blocks, b"") + b"".join(islice(filterfalse(bytes.isascii, blocks), 2))
+        lines = start.splitlines(keepends=True)
+        return b"".join(line for line, below in pairwise([*lines, b""]) if _NOT_PLAIN.search(line + below))
 
     @cached_property
     def _newline(self) -> str | None:
@@ -155,7 +156,7 @@ class Source:
         return None if head.count("\r") > 2 * head.count("\n") else "\n"
 
     def _decoded(self, newline: str | None) -> io.TextIOWrapper:
-        if not self.options.encoding and not self._encoding.startswith("utf") and not self._detected[0][1]:
+        if not self.options.encoding and not self._encoding.startswith(("utf", "ascii")):
             self.report_once("guessed_encoding", f"it was read as {self._encoding}; if that is wrong, pass --encoding")
         return io.TextIOWrapper(self.open(), self._encoding, "unbraid.mark", newline)
 

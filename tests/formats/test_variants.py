@@ -107,6 +107,12 @@ def test_a_file_of_a_few_words_needs_no_encoding(reader, line, encodings, texts)
         assert [reader.messages(line.format(text).encode(encoding))[0].text for text in texts] == texts, encoding
 
 
+@pytest.mark.parametrize("shift", range(3))
+def test_a_long_file_in_utf_8_is_utf_8_wherever_its_characters_are_cut(reader, shift):
+    log = f"[12:00] <bo> hi{'!' * shift}\n" + f"[12:01] <ana> {'소리가나지않습니다' * 300}\n" * 30
+    assert (reader.messages(log)[-1].text[:3], reader.warnings) == ("소리가", [])
+
+
 def test_a_stray_zero_byte_does_not_make_a_file_utf_16(reader):
     log = "[12:00] <bo> is anything open this late, or should we head home?\n" * 3 + "[12:01] <ana> the café\0\n"
     assert reader.messages(log)[-1].text == "the café\0"
