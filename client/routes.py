@@ -34,6 +34,7 @@ from ..schema import (
     Thread,
     ThreadDetail,
     ThreadPage,
+    UnbraidError,
     When,
 )
 from . import bodies
@@ -260,7 +261,11 @@ class Routes:
         With no channel, they come from every one whose name starts with `prefix`.
         """
         outcomes = (outcome if isinstance(outcome, str) else ",".join(outcome)) or None
-        query = {"prefix": prefix, "open": open, "outcome": outcomes, "thread": thread, "since": since, "until": until}
+        query = {"prefix": prefix, "open": open, "outcome": outcomes, "since": since, "until": until}
+        if thread is not None:
+            if channel is None:
+                raise UnbraidError("a thread's id means nothing without its channel; give both")
+            query["thread"] = thread
         return _within(channel, "questions", read_as(QuestionPage), **query, after=after, limit=limit)
 
     iter_questions = listing(questions, lambda page: page.messages)

@@ -65,7 +65,7 @@ def test_the_command_gives_its_version(tmp_path):
 
 # The libraries load first, as they choose their own ways by the platform.
 AS_ON_WINDOWS = """
-import asyncio, os, signal, socket, sys
+import asyncio, multiprocessing.pool, os, signal, socket, sys
 import fastapi, httpx, numba, pydantic_settings, redis.asyncio, rich.console, typer.rich_utils
 sys.platform = "win32"
 sys.modules.update(dict.fromkeys(["fcntl", "resource", "uvloop", "pwd", "grp", "termios"]))

@@ -71,7 +71,7 @@ def _statuses(path: str, method: str, operation: dict[str, Any]) -> list[int]:
     if path in _OPEN_PATHS:
         return [403, 503] if path == "/readyz" else [403]
     applies = {
-        404: "{" in path,
+        404: any(each["name"] == "channel" for each in operation.get("parameters", ())),
         408: path == "/imports",
         409: method in ("post", "put", "patch"),
         413: "requestBody" in operation,

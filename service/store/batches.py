@@ -30,6 +30,14 @@ class QueuedChange(NamedTuple):
     """For an edit: its message's row, its thread's row, and the thread's first rows if the message is among them."""
 
 
+class Edit(NamedTuple):
+    message: StoredMessage
+    """With its new text, and its old addressees."""
+    thread: ThreadRow
+    opening: list[StoredMessage]
+    """The messages that give the thread its title, if this is one of them."""
+
+
 @dataclass(slots=True)
 class ChannelBatch:
     """Either a run of messages or one change."""
@@ -115,8 +123,7 @@ class WriteBatch:
         self.batch = batch
         self.result = ""
         """What became of its change, once that is finished."""
-        self.edited: StoredMessage | None = None
-        """A message with new text, which the model's state has yet to take."""
+        self.edit: Edit | None = None
         self.keeps_state = True
         self.threads: dict[str, ThreadRow | None] = {}
         """The rows that it writes or removes."""
@@ -163,6 +170,17 @@ class WriteBatch:
             self.run("UNLINK", Table.PINS)
         if done := batch.finished_posts():
             self.run("XDEL", Table.INBOX, *done)
+
+    def finish_edit(self, edit: Edit, addressees: list[str]) -> None:
+        """A title leaves out whom its message addresses, so it is taken again only now."""
+        edited, summary = edit.message.model_copy(update={"addressees": addressees}), edit.thread.summary
+        self.put_addressees(edit.message, addressees)
+        if edit.opening:
+            summary.reread([edited if each.seq == edited.seq else each for each in edit.opening])
+        summary.forget({edited.seq})
+        self.put_thread(edit.thread)
+        self.judge_again([edited.seq])
+        self.announce("edited", edit.thread, edited)
 
     def judge_again(self, seqs: Collection[int]) -> None:
         """Flags changed messages. The questions on which they bear are judged anew."""

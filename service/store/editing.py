@@ -8,7 +8,7 @@ from ...models.links import head_of
 from ...schema import MarkChange, StoredMessage
 from ...threads.questions.marks import mark_of, marked, unmarked, without_review_title
 from . import scripts
-from .batches import WriteBatch, traces
+from .batches import Edit, WriteBatch, traces
 from .changes import Change
 from .database import Database, command
 from .errors import ConflictError, InvalidError, no_message, no_thread
@@ -65,7 +65,7 @@ class ChannelEditor:
         writes.drop_state()
 
     async def edit(self, text: str, fetched: list[Any] | None) -> None:
-        """It needs no read of its own."""
+        """It needs no read of its own. The worker finishes it, once the model has found the new addressees."""
         if fetched is None:
             raise no_message()
         message_row, thread_row, first_rows = fetched
@@ -77,18 +77,8 @@ class ChannelEditor:
         writes, edited = self.writes, without_review_title(message.model_copy(update={"text": text}))
         writes.put(Table.BODIES, message.seq, body_of(edited))
         writes.run("HSETNX", Table.FIRST_TEXTS, message.id, digest(message.text))
-        if row.outdated:
-            thread = await self.thread(row.summary.id)
-            row = self.rewrite(thread, [edited if each.seq == edited.seq else each for each in thread.messages]) or row
-        elif first_rows:
-            parsed = [edited if each[0] == edited.seq else MessageRow(*each).parse(self.channel) for each in first_rows]
-            row.summary.reread(parsed)
-        row.summary.forget({edited.seq})
-        writes.put_thread(row)
-        writes.judge_again([edited.seq])
-        writes.announce("edited", row, edited)
-        if edited.kind != "system":
-            writes.edited = edited
+        opening = [MessageRow(*each).parse(self.channel) for each in first_rows or ()]
+        writes.edit = Edit(edited, await self.up_to_date(row), opening)
 
     async def delete(self, message_id: str) -> None:
         message = await self._assigned(message_id)

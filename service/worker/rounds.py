@@ -130,19 +130,21 @@ class Rounds:
 
     def _amends(self, writes: WriteBatch) -> bool:
         """Whether it is an edit for which the state is worth loading."""
-        return writes.edited is not None and not writes.batch.overdue
+        return writes.edit is not None and writes.edit.message.kind != "system" and not writes.batch.overdue
 
     def _amend(self, writes: WriteBatch, loaded: LoadedChannel | None) -> None:
-        if (edited := writes.edited) is None:
+        if writes.edit is None:
             return
-        addressees = self._assigner.amend(loaded, edited) if loaded and not writes.batch.overdue else None
+        edited = writes.edit.message
+        addressees = self._assigner.amend(loaded, edited) if loaded and self._amends(writes) else None
         if loaded and addressees is not None:
             self._put_state(writes, loaded)
         else:
-            writes.drop_state()
+            if edited.kind != "system":
+                writes.drop_state()
             text = edited.text.casefold()
             addressees = [name for name in edited.addressees if edited.mentions or name.casefold() in text]
-        writes.put_addressees(edited, addressees)
+        writes.finish_edit(writes.edit, addressees)
 
     async def _assign(self, posts: list[ChannelBatch], states: dict[str, LoadedChannel]) -> dict[WriteBatch, Assigned]:
         decisions = {WriteBatch(batch): self._assigner.set_aside(batch) for batch in posts if batch.overdue}

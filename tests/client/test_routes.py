@@ -31,7 +31,7 @@ def use_every_route(client, channel, file):
     assert [each.id for each in client.thread(channel, 2, after="", limit=1, order="desc").messages] == ["3"]
     assert [each.id for each in client.search(channel, "WIFI fix", author="ana", until="1d").messages] == ["1"]
     assert [each.id for each in client.iter_search(channel, "lunch", since=timedelta(hours=1))] == ["2"]
-    assert [each.id for each in client.iter_questions(channel)] == ["1"]
+    assert [each.id for each in client.iter_questions(channel, thread="1")] == ["1"]
     assert client.questions(channel, since="1d").messages == []
     assert client.mark_question(channel, 2, outcome="solved", answer_ids=["3"]).answer.text == "bo: yes"
     assert [each.id for each in client.questions(prefix=channel, outcome=["solved", "dropped"]).messages] == ["2"]

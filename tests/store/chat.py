@@ -188,7 +188,7 @@ async def check_threads(chat, deployment, channel=CHANNEL, titled=()):
     earlier = {each["id"]: each["title"] for each in titled}
     for thread in stored:
         kept = {"title": thread.title} if thread.title in ("Chosen", earlier.get(thread.id)) else {}
-        assert thread == implied[thread.id].model_copy(update=kept)
+        assert thread == implied[thread.id].model_copy(update=kept), f"{thread!r}\n{implied[thread.id]!r}"
     waiting = await chat.threads(channel, unanswered=True)
     assert [thread["id"] for thread in waiting] == [thread.id for thread in stored if thread.unanswered]
 

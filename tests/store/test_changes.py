@@ -241,6 +241,12 @@ async def test_an_edit_changes_the_state_in_place_and_leaves_none_of_the_old_tex
     assert (report.rebuilds, report.cache_misses, report.cache_hits) == (0, 1, 2)
 
 
+async def test_the_title_after_an_edit_leaves_out_whom_the_new_text_addresses(chat):
+    await chat.post(line("ana", "hello"), line("bo", "the printer is jammed", "2", new_thread=True))
+    await chat.store.edit(CHANNEL, "2", "ana: the scanner is jammed")
+    assert (await chat.thread("2"))["title"] == "the scanner is jammed"
+
+
 async def test_a_state_that_cannot_take_an_edit_is_dropped(real_chat, deployment):
     await real_chat.post(*STRAY, line("ed", "bo: SECRET", "edited"))
     assert parse(await real_chat.store.edit(CHANNEL, "edited", POISON)).addressees == []

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import random
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -19,7 +20,6 @@ TEXTS = ["why is it slow?", "", "user1: run `sync` first", "thanks, that worked"
 MARKS = [{"outcome": None}, {"outcome": "solved"}, {"title": "Mine"}, {"reopen": True}, {"answer_ids": []}]
 EAGER_WORKER = """
 import runpy
-from unbraid.schema import MarkChange
 from unbraid.service.store import retention
 retention.GRACE_MS = retention._SWEEP_SECONDS = 0
 runpy.run_module("tests.store.doubles", run_name="__main__")
@@ -31,8 +31,15 @@ def start_worker(url):
     return subprocess.Popen([sys.executable, "-c", EAGER_WORKER], env=os.environ | settings, stderr=subprocess.DEVNULL)
 
 
+def erasable(message):
+    """Every third person may be erased. No text names them: a title keeps leaving out a name that has been erased."""
+    if (found := re.match(r"(user(\d+)): ", message.text)) and not int(found[2]) % 3:
+        return message.model_copy(update={"text": message.text[found.end() :], "mentions": [found[1]]})
+    return message
+
+
 async def meddle(chat, channel, seed, people, progress):
-    chance, store, log = random.Random(seed), chat.store, conversation(SIZE, seed, people)
+    chance, store, log = random.Random(seed), chat.store, list(map(erasable, conversation(SIZE, seed, people)))
 
     async def review(*arguments):
         await store.correct(*arguments, source="review")
@@ -62,7 +69,7 @@ async def meddle(chat, channel, seed, people, progress):
                     (review, str(one), str(other)),
                     *[(store.edit, str(one), chance.choice(TEXTS))] * 3,
                     (store.delete_message, str(one)),
-                    (store.erase_author, f"user{chance.randrange(10 * people)}"),
+                    (store.erase_author, f"user{3 * chance.randrange(2 * people)}"),
                     (mark, str(other)),
                     (judge, str(one), str(other)),
                     (judge, str(other), str(one)),
