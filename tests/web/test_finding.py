@@ -40,7 +40,8 @@ def test_one_box_gives_earlier_answers_from_any_channel_above_the_word_hits(page
 def test_any_part_of_a_name_or_a_handle_finds_a_person_and_a_long_query_is_taken(page, office):
     for query in ("kim", "from:kim", "from:@klee", 'from:"Kim Lee" printer'):
         office.open(page, q=query)
-        expect(hits(page)).to_have_text([f"Kim Lee {PRINTER}"])
+        expect(hits(page)).to_have_text([PRINTER])
+        expect(page.locator(".hit + .facts")).to_contain_text("Kim Lee")
     search(page, f"{PRINTER} " * 500)
     expect(page.locator("#entries .answer")).to_have_count(1)
     expect(page.locator("#board header")).to_contain_text("only its start")
@@ -76,7 +77,7 @@ def test_results_follow_new_and_deleted_messages(page, room):
     expect(hits(page)).to_have_count(1)
     room.say("new", "kim", f"my wifi is fine {MARKUP}")
     room("DELETE", "/messages/wifi")
-    expect(hits(page)).to_have_text([f"kim my wifi is fine {MARKUP}"])
+    expect(hits(page)).to_have_text([f"my wifi is fine {MARKUP}"])
     expect(page.locator("body")).not_to_contain_text("wifi down")
 
 

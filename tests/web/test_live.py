@@ -19,6 +19,7 @@ from tests.web.reading import (
     press,
     row,
     scroll,
+    search,
     texts,
     titles,
     write,
@@ -73,6 +74,8 @@ def test_a_small_phone_shows_the_channels_name_takes_several_lines_and_goes_back
     click(page, "Send")
     expect(texts(page)).to_have_count(2)
     assert room.stored()[-1]["text"] == "run\nls"
+    search(page, "undo")
+    assert page.locator("#search").bounding_box()["width"] > 250
 
 
 def test_enter_breaks_the_line_within_a_code_block(page, room):
@@ -309,6 +312,13 @@ def test_a_feed_that_falls_silent_is_replaced_and_nothing_is_missed(page, room):
         sockets[-1].send(frame)
     expect(row(page, "missed")).to_be_visible()
     expect(page.locator("#connection")).to_have_text("Live")
+
+
+def test_a_read_that_hangs_is_made_again(page, room):
+    page.add_init_script("{ const limit = AbortSignal.timeout; AbortSignal.timeout = (ms) => limit.call(AbortSignal, ms / 30) }")
+    page.route("**/messages?order=desc*", lambda route: None, times=1)
+    room.open(page)
+    expect(texts(page)).to_have_count(4)
 
 
 def test_it_resumes_after_the_server_restarts_with_nothing_missed_or_repeated(page):

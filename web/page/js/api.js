@@ -3,6 +3,8 @@
 import { askForKey, currentKey } from "./key.js";
 
 export const LARGEST_PAGE = 1000;
+/** Longer than the 30 after which the server answers a post with 202, unless it is set otherwise. */
+export const HUNG_SECONDS = 45;
 const UNREACHABLE = "The server cannot be reached.";
 
 class ApiError extends Error {
@@ -27,7 +29,10 @@ export function address(path, query = {}) {
 /** A route of one channel, or of all where there is none. */
 export const within = (channel, route) => (channel ? channelPath(channel, route) : route);
 
-export const get = (path, query) => request("GET", address(path, query));
+export const get = (path, query, signal) => request("GET", address(path, query), { signal });
+
+/** For what is quick to answer, and holds up more. A proxy can stall a request for ever, and a new one may pass. */
+export const getPromptly = (path, query) => get(path, query, AbortSignal.timeout(HUNG_SECONDS * 1000));
 
 export const send = (method, path, value, signal) =>
   request(method, address(path), { body: JSON.stringify(value), type: "application/json", signal });

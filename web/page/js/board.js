@@ -102,7 +102,7 @@ export class Board {
     if (type === "deleted" || type === "gap") return this.refresh();
     this.#detail.expire();
     if (type !== "message" || this.#view === this.views.search) this.#lookup.expire();
-    this.draw();
+    this.viewer.drawSoon();
   }
 
   /** An entry keeps one object for as long as it stays in its section, and so keeps the cursor and its place. */

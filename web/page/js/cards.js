@@ -1,6 +1,6 @@
 // Questions, answers and hits as the page's lists show them. Each card leads to its message, in whichever channel.
 
-import { button, el, link } from "../../viewer/js/dom.js";
+import { bold, button, el, link } from "../../viewer/js/dom.js";
 import { outcomeTag } from "../../viewer/js/tags.js";
 import { richText } from "../../viewer/js/text.js";
 import { excerpt, people } from "../../viewer/js/wording.js";
@@ -39,8 +39,8 @@ export const card = (viewer, message, { title, facts, lines, placed = true }) =>
     lines,
   );
 
-export const quote = ({ author, text }, kind, highlight) =>
-  el("div", { class: `excerpt ${kind}` }, el("b", {}, el("bdi", {}, author)), " ", richText(text.trim(), highlight));
+export const quote = ({ author, text }, kind) =>
+  el("div", { class: `excerpt ${kind}` }, bold(author), " ", richText(text.trim()));
 
 export const answerOf = ({ answer, answer_text: text }) => answer && quote({ ...answer, text }, "answer");
 

@@ -1,7 +1,7 @@
 // Keeps the list of channels and the trial notice current.
 
 import { byId, el, put } from "../../viewer/js/dom.js";
-import { get, pause } from "./api.js";
+import { getPromptly, pause } from "./api.js";
 import { complain } from "./notices.js";
 
 const SECONDS_BETWEEN = 3;
@@ -26,7 +26,7 @@ export class Directory {
       if (reached && document.hidden) continue;
       try {
         await this.refresh();
-        if (!reached) showTrial(await get("healthz"));
+        if (!reached) showTrial(await getPromptly("healthz"));
         reached = true;
       } catch (error) {
         if (!error.passing) complain(error);
@@ -40,7 +40,7 @@ export class Directory {
     const channels = [];
     let after = null;
     for (let number = 0; number === 0 || (after && number < this.#pages); number++) {
-      const page = await get("channels", { after, limit: CHANNELS_A_PAGE });
+      const page = await getPromptly("channels", { after, limit: CHANNELS_A_PAGE });
       channels.push(...page.channels);
       after = page.next;
     }

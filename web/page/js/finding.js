@@ -1,10 +1,12 @@
 // Finding an answer in any channel: the box, the FAQ, and "Asked before" above a thread.
 
 import { button, byId, el, redrawer } from "../../viewer/js/dom.js";
+import { ROOMY } from "../../viewer/js/frame.js";
 import { outcomeTag } from "../../viewer/js/tags.js";
+import { richText } from "../../viewer/js/text.js";
 import { count, people } from "../../viewer/js/wording.js";
 import { collect, get, LARGEST_PAGE, within } from "./api.js";
-import { ago, answerOf, card, openMessage, questionCard, quote, titleButton, whereabouts } from "./cards.js";
+import { ago, answerOf, card, openMessage, questionCard, titleButton, whereabouts } from "./cards.js";
 import { save } from "./saving.js";
 
 const LONGEST_QUERY = 400; // it travels in the address
@@ -61,8 +63,10 @@ export class SearchView {
     const { viewer } = this;
     if (!isHit) return questionCard(viewer, message, { tag: unsure && el("span", { class: "tag guess" }, "unsure") });
     const read = button("Read thread", () => openMessage(viewer, message), "link");
-    const facts = el("p", { class: "facts" }, whereabouts(viewer, message), read);
-    return el("div", { class: "card" }, quote(message, "hit", viewer.query.highlight), facts);
+    // A long hit is scrolled to its first match, so its author stands apart.
+    const text = el("div", { class: "excerpt hit" }, richText(message.text.trim(), viewer.query.highlight));
+    const facts = el("p", { class: "facts" }, people([message.author]), whereabouts(viewer, message), read);
+    return el("div", { class: "card" }, text, facts);
   }
 }
 
@@ -110,7 +114,7 @@ export class AskedBefore {
 
   constructor(viewer) {
     this.viewer = viewer;
-    this.#node.open = matchMedia("(min-width: 761px) and (min-height: 600px)").matches;
+    this.#node.open = ROOMY;
   }
 
   draw() {
@@ -128,6 +132,6 @@ export class AskedBefore {
     if (threadId === null) return null;
     const asked = selected ? channel.questionFor(selected) : channel.questionsIn(threadId)[0];
     const text = searchable(asked?.full_text.trim() ?? "");
-    return text ? { text, exclude: threadId, until: asked.timestamp } : null;
+    return text ? { text, exclude: threadId, until: asked.timestamp, limit: SIMILAR_THREADS } : null;
   }
 }

@@ -1,6 +1,6 @@
 // Chat exports, dropped anywhere on the page or chosen. Each file has a card that follows it to its report.
 
-import { button, byId, closeButton, el, put } from "../../viewer/js/dom.js";
+import { bold, button, byId, closeButton, el, put } from "../../viewer/js/dom.js";
 import { count } from "../../viewer/js/wording.js";
 import { upload } from "./api.js";
 import { complain, failure, pin } from "./notices.js";
@@ -146,7 +146,7 @@ export class Imports {
   }
 }
 
-const line = (file, ...rest) => el("p", {}, el("b", {}, el("bdi", {}, file.name)), " ", rest);
+const line = (file, ...rest) => el("p", {}, bold(file.name), " ", rest);
 
 function fill(card, kind, ...content) {
   card.className = `toast ${kind}`;

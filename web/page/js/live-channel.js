@@ -1,14 +1,13 @@
 // A channel of the running service: a run of its messages, further pages and questions on demand, and the feed.
 
 import { Channel } from "../../viewer/js/channel.js";
-import { channelPath, get, LARGEST_PAGE, patiently } from "./api.js";
+import { channelPath, get, getPromptly, LARGEST_PAGE, patiently } from "./api.js";
 import { Feed } from "./feed.js";
 import { Lookup } from "./lookup.js";
 import { complain } from "./notices.js";
 
 const MESSAGES_A_PAGE = 500;
 const ITEMS_A_PAGE = 100;
-const SIMILAR_THREADS = 10;
 const MOST_MESSAGES = 50_000;
 
 export class LiveChannel extends Channel {
@@ -29,7 +28,7 @@ export class LiveChannel extends Channel {
     const { since } = span ? await get("period", { channel: this.name, since: span }) : {};
     return { ...(await get(channelPath(this.name, "digest"), { since })), from: since };
   });
-  similar = new Lookup(this, (query) => get("similar", { ...query, exclude_in: this.name, limit: SIMILAR_THREADS }));
+  similar = new Lookup(this, (query) => get("similar", { ...query, exclude_in: this.name }));
 
   /** `onStatus(text)` hears how the connection stands. */
   constructor(name, onStatus) {
@@ -162,7 +161,7 @@ export class LiveChannel extends Channel {
   /** Null where there is no such thing, or where it is refused: that ends the paging. */
   #get(segments, query) {
     return patiently(
-      () => get(channelPath(this.name, ...segments), query),
+      () => getPromptly(channelPath(this.name, ...segments), query),
       () => !this.closed,
     ).catch((error) => {
       if (error.code === "channel_forbidden") this.#refuse(error.message);

@@ -21,7 +21,8 @@ import { QuestionsView } from "./questions.js";
 
 for (const template of document.querySelectorAll("template[data-into]"))
   byId(template.dataset.into).append(template.content);
-Object.assign(byId("search"), { placeholder: "Ask or search", ariaLabel: "Ask a question, or search messages" });
+const placeholder = byId("search").offsetWidth > 120 ? "Ask or search" : "Ask";
+Object.assign(byId("search"), { placeholder, ariaLabel: "Ask a question, or search messages" });
 setUpNotices();
 
 function showConnection(text) {

@@ -1,6 +1,6 @@
 // Gives a message another parent: in its own thread, in any earlier one, or none.
 
-import { button, byId, el, put, redrawer } from "../../viewer/js/dom.js";
+import { bold, button, byId, el, put, redrawer } from "../../viewer/js/dom.js";
 import { badge } from "../../viewer/js/marks.js";
 import { excerpt, isDoubtful, percent } from "../../viewer/js/wording.js";
 import { channelPath, get, send } from "./api.js";
@@ -45,7 +45,7 @@ export function offerMove(channel, message) {
     const none = error ?? (loading ? "Searching…" : "No earlier thread to move it to.");
     redraw(found.length > 0 ? found : none, () => (found.length > 0 ? found.map(option) : el("p", {}, none)));
   };
-  put(byId("moving"), el("b", {}, el("bdi", {}, message.author)), ": ", el("bdi", {}, excerpt(message)));
+  put(byId("moving"), bold(message.author), ": ", el("bdi", {}, excerpt(message)));
   search.value = "";
   search.oninput = draw;
   search.onkeydown = (event) => {

@@ -2,12 +2,11 @@
 // it can be sent any number of times, from any tab and after a reload, and is stored once. All tabs share one queue
 // and each sends only its head, so they keep the order without a lock.
 
-import { button, byId, el, redrawer } from "../../viewer/js/dom.js";
+import { bold, button, byId, el, redrawer } from "../../viewer/js/dom.js";
 import { follow, retain } from "../../viewer/js/memory.js";
-import { channelPath, get, pause, send } from "./api.js";
+import { channelPath, getPromptly, HUNG_SECONDS, pause, send } from "./api.js";
 
 const SLOW_SECONDS = 4;
-const HUNG_SECONDS = 45; // the server answers 202 after 30, unless it is set otherwise
 const PREFIX = `outbox.${location.pathname} `;
 
 // `crypto.randomUUID` is missing on plain HTTP.
@@ -134,7 +133,7 @@ export class Outbox {
     this.#set(entry, "pending");
     while (this.#entries.includes(entry)) {
       try {
-        const stored = await get(channelPath(entry.channel, "messages", entry.message.id));
+        const stored = await getPromptly(channelPath(entry.channel, "messages", entry.message.id));
         if (stored.status === "assigned") return this.#deliver(entry, stored);
       } catch (error) {
         if (error.status === 404) return this.#set(entry, "refused", "The server no longer has it.");
@@ -168,7 +167,7 @@ export class Outbox {
     return el(
       "li",
       { class: trouble ? "troubled" : null, "data-id": message.id },
-      el("p", { class: "unsent" }, el("b", {}, el("bdi", {}, message.author)), " ", el("bdi", {}, message.text)),
+      el("p", { class: "unsent" }, bold(message.author), " ", el("bdi", {}, message.text)),
       el(
         "p",
         { class: "facts" },

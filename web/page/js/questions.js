@@ -73,7 +73,7 @@ export class QuestionsView {
     const replies = (selected?.detail ?? []).filter(({ id }) => !question.answer_line_ids.includes(id));
     const whole = selected && question.full_text.trim() !== question.title;
     const actions = [
-      keyed("r", "Reply", () => this.composer.replyTo(question, () => this.#advance(entry))),
+      keyed("r", "Reply", () => this.#startReply(entry)),
       !selected && button("Choose the answer", () => this.board.cursor.go(entry)),
       outcomeActions(question, (change, done) => this.#mark(entry, change, done)),
     ];
@@ -81,9 +81,15 @@ export class QuestionsView {
       !selected && !question.answer && question.first_reply && quote(question.first_reply, "reply"),
       el("div", { class: "actions" }, actions),
       replies.map((reply, index) => this.#reply(entry, reply, index + 1)),
+      selected?.detail?.length === 0 && el("p", { class: "facts" }, "There is no reply to choose as its answer."),
     ];
     const text = whole && quote({ author: question.author, text: question.full_text }, "opening");
     return questionCard(this.viewer, question, { text, lines });
+  }
+
+  #startReply(entry) {
+    this.board.cursor.go(entry);
+    this.composer.replyTo(entry.message, () => this.#advance(entry));
   }
 
   #reply(entry, reply, digit) {

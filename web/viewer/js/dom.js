@@ -24,6 +24,9 @@ export const el = (tag, attributes = {}, ...children) => fill(document.createEle
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+/** A name, which keeps its own direction. */
+export const bold = (name) => el("b", {}, el("bdi", {}, name));
+
 /** A double click acts once: by its second half, the opposite action or another row's may be under the pointer. */
 export const button = (label, act, kind) =>
   el("button", { type: "button", class: kind, onclick: (event) => event.detail < 2 && act(event) }, label);

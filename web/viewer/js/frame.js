@@ -6,6 +6,9 @@ import { recall, retain } from "./memory.js";
 const paneButtons = document.querySelectorAll("#panes button");
 const redrawChannels = redrawer(byId("channels"));
 
+/** Whether there is room to start with the parts that fold open. */
+export const ROOMY = matchMedia("(min-width: 761px) and (min-height: 600px)").matches;
+
 export function showPane(pane) {
   document.body.dataset.pane = pane;
   for (const tab of paneButtons) tab.setAttribute("aria-pressed", tab.dataset.pane === pane);
@@ -35,7 +38,7 @@ export function setUpFrame() {
     retain("theme", root.dataset.theme);
   });
   byId("show-help").addEventListener("click", () => byId("help").showModal());
-  byId("timeline-box").open = matchMedia("(min-width: 761px) and (min-height: 600px)").matches;
+  byId("timeline-box").open = ROOMY;
   for (const tab of paneButtons) tab.addEventListener("click", () => showPane(tab.dataset.pane));
   showPane("messages");
 }

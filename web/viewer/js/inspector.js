@@ -1,6 +1,6 @@
 // Why the selected message stands where it does, and what can be done with it.
 
-import { button, byId, closeButton, el, link, redrawer } from "./dom.js";
+import { bold, button, byId, closeButton, el, link, redrawer } from "./dom.js";
 import { excerpt, isDoubtful, percent } from "./wording.js";
 
 const SOURCES = {
@@ -52,7 +52,7 @@ function place(message, parent) {
   if (!message.parent_id) return "Starts a thread";
   if (!parent) return "Follows an earlier message";
   if (parent.deleted) return "Follows a deleted message";
-  return ["Follows ", el("b", {}, el("bdi", {}, parent.author)), ": ", el("bdi", {}, excerpt(parent))];
+  return ["Follows ", bold(parent.author), ": ", el("bdi", {}, excerpt(parent))];
 }
 
 function grounds(message) {

@@ -255,7 +255,7 @@ export class Viewer {
   #switchTo(name) {
     this.channel.close();
     this.channel = name === null ? new Channel(null) : this.open(name);
-    this.channel.onChange = () => this.#drawSoon();
+    this.channel.onChange = () => this.drawSoon();
     Object.assign(this, { threadId: null, query: new Query(""), panel: null, tab: null });
     [this.#leftAt, this.#lastHit] = [{}, null];
     byId("channel-name").textContent = name;
@@ -264,7 +264,7 @@ export class Viewer {
   }
 
   /** However fast messages come, the page is drawn once a frame. */
-  #drawSoon() {
+  drawSoon() {
     this.#frame ||= requestAnimationFrame(() => {
       this.#frame = 0;
       this.draw();
