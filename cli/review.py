@@ -99,17 +99,11 @@ def review(
     silence = parse_silence(quiet_after)
     reviewer = flags.reviewer(name, daily_budget=llm_daily_budget)
     with Client(url, api_key=api_key) as client:
-        state = state or _default_state(client.url, name, prefix)
-        live = LiveReview(
-            client, reviewer, state, prefix=prefix, quiet_after=silence, backlog=backlog, metrics=metrics, on_move=say
-        )
+        identity = sha256(repr((client.url, name, prefix)).encode()).hexdigest()[:16]
+        state = state or FOLDERS.user_state_path / f"review-{identity}.sqlite"
+        options: dict[str, Any] = {"prefix": prefix, "backlog": backlog, "metrics": metrics, "once": once}
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         try:
-            live.run_once() if once else live.run()
+            LiveReview(client, reviewer, state, quiet_after=silence, on_move=say, **options).run()
         finally:
-            for remark in reviewer.remarks():
-                say(remark)
-
-
-def _default_state(*identity: str) -> Path:
-    return FOLDERS.user_state_path / f"review-{sha256(repr(identity).encode()).hexdigest()[:16]}.sqlite"
+            reviewer.sum_up()

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..schema import UnbraidError
-from .reviewer import HindsightReviewer, Reviewer, Say
+from .reviewer import Reviewer, Say
 
 
 def load_reviewer(name: str | Reviewer, say: Say = lambda _: None, **llm: Any) -> Reviewer:
@@ -13,7 +13,7 @@ def load_reviewer(name: str | Reviewer, say: Say = lambda _: None, **llm: Any) -
     if name == "hindsight":
         from .hindsight import Hindsight
 
-        return HindsightReviewer(Hindsight.load(), say)
+        return Hindsight.load(say=say)
     if name == "llm":
         from .llm.reviewer import LlmReviewer
         from .llm.settings import read_settings

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice, pairwise
 from multiprocessing.pool import ThreadPool
 
 from ..models.links import head_of
@@ -27,8 +27,9 @@ def review_messages(
     """
     channels: defaultdict[str, _ReviewedChannel] = defaultdict(_ReviewedChannel)
     run, period = _Run(reviewer), period if period and reviewer.costs_tokens else Period()
-    judged = moved = 0
-    for block, following in _blocks(messages, None if reviewer.costs_tokens else _BLOCK):
+    remaining, judged, moved = iter(messages), 0, 0
+    blocks = iter(lambda: list(islice(remaining, None if reviewer.costs_tokens else _BLOCK)), [])
+    for block, following in pairwise(chain(blocks, [[]])):
         later = _by_channel(following)
         windows = [
             window
@@ -36,10 +37,10 @@ def review_messages(
             for window in channels[name].windows(own, later[name], reviewer, period)
             if reviewer.wants(window)
         ]
-        advance(len(block) - sum(window.stop - window.start for window in windows))
+        advance(len(block) - sum(window.size for window in windows))
         for part, findings in run.findings(windows):
             channels[part.messages[0].channel].take(part, findings)
-            advance(part.stop - part.start)
+            advance(part.size)
         for message in block:
             proposal = channels[message.channel].proposals.pop(message.id, None)
             moves = proposal is not None and proposal.parent_id != message.parent_id
@@ -54,18 +55,18 @@ class _Run:
 
     def __init__(self, reviewer: Reviewer) -> None:
         self._reviewer = reviewer
-        self._done = self._failures_in_a_row = 0
+        self._done = self._failed = self._failures_in_a_row = 0
         self._given_up: ReviewError | None = None
         self._missed: Counter[str] = Counter()
-        self._failed: Counter[str] = Counter()
-        """Messages by cause, like `_missed`, but for those that the budget left out."""
+        """Messages, by cause."""
 
     def findings(self, windows: list[ReviewWindow]) -> Iterator[tuple[ReviewWindow, Findings]]:
         """In the windows' order."""
+        if not windows:
+            return
+        self._reviewer.announce(windows)
         try:
-            self._reviewer.announce(windows)
-            if windows:
-                self._reviewer.prepare()
+            self._reviewer.check()
         except WeakModelError:
             raise
         except ReviewError as error:
@@ -73,21 +74,18 @@ class _Run:
         # Unlike an executor's threads, these do not make Ctrl-C wait for their answers.
         with ThreadPool(self._reviewer.parallel) as pool:
             for window, (parts, failure) in zip(windows, pool.imap(self._settle, windows), strict=True):
-                done = sum(part.stop - part.start for part, _ in parts)
-                self._done += done
+                self._done += (done := sum(part.size for part, _ in parts))
                 if failure:
-                    missed = Counter({str(failure): window.stop - window.start - done})
-                    self._missed += missed
-                    self._failed += Counter() if isinstance(failure, BudgetError) else missed
+                    self._missed[str(failure)] += window.size - done
+                    self._failed += 0 if isinstance(failure, BudgetError) else window.size - done
                 yield from parts
 
     def finish(self) -> None:
-        for remark in self._reviewer.remarks():
-            self._reviewer.say(remark)
+        self._reviewer.sum_up()
         for cause, number in self._missed.items():
             self._reviewer.say(f"warning: no review of {count(number, 'message')}: {cause}")
-        if self._failed.total() > self._done:
-            self._reviewer.failure = ReviewError(f"most of the review failed: {self._failed.most_common(1)[0][0]}")
+        if self._failed > self._done:
+            self._reviewer.failure = ReviewError(f"most of the review failed: {self._missed.most_common(1)[0][0]}")
 
     def _settle(self, window: ReviewWindow) -> tuple[list[tuple[ReviewWindow, Findings]], ReviewError | None]:
         parts: list[tuple[ReviewWindow, Findings]] = []
@@ -102,18 +100,6 @@ class _Run:
             return parts, error
         self._failures_in_a_row = 0
         return parts, None
-
-
-def _blocks(
-    messages: Iterable[StoredMessage], size: int | None
-) -> Iterator[tuple[list[StoredMessage], list[StoredMessage]]]:
-    """Each block with the next, which holds what was said afterwards."""
-    remaining = iter(messages)
-    block = list(islice(remaining, size))
-    while block:
-        following = list(islice(remaining, size))
-        yield block, following
-        block = following
 
 
 def _by_channel(messages: Iterable[StoredMessage]) -> defaultdict[str, list[StoredMessage]]:
@@ -134,13 +120,18 @@ class _ReviewedChannel:
 
     def windows(
         self, block: list[StoredMessage], later: list[StoredMessage], reviewer: Reviewer, period: Period
-    ) -> list[ReviewWindow]:
-        start, known = len(self._recent), self._recent + block
+    ) -> Iterator[ReviewWindow]:
+        first, known = len(self._recent), self._recent + block
         self._recent = known[max(len(known) - reviewer.lookback, 0) :]
-        if not (inside := [index for index in range(start, len(known)) if known[index].timestamp in period]):
-            return []
-        find = {message.id: message for message in known}.get
-        return list(reviewer.windows(known + later[: reviewer.lookahead], inside[0], inside[-1] + 1, find))
+        inside = [index for index in range(first, len(known)) if known[index].timestamp in period]
+        start, stop = (inside[0], inside[-1] + 1) if inside else (0, 0)
+        whole = ReviewWindow(known + later[: reviewer.lookahead], start, stop, {each.id: each for each in known}.get)
+        while start < stop:
+            end = max(start, reviewer.lookback) + reviewer.step
+            # What would be shown anyway needs no window of its own.
+            end = stop if end + reviewer.lookahead >= len(whole.messages) else min(end, stop)
+            yield whole.around(start, end, reviewer.lookback, reviewer.lookahead)
+            start = end
 
     def take(self, window: ReviewWindow, findings: Findings) -> None:
         self.proposals |= findings.links

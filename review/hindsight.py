@@ -23,6 +23,7 @@ from ..models.network.shortlist import Shortlist, Shortlists
 from ..models.step.batch import Batch, Task
 from ..models.step.choose import rounded
 from ..schema import StoredMessage
+from .reviewer import Findings, Proposal, Reviewer, ReviewWindow, Say
 
 _SURE = 0.9
 """A parent that the online model gave this probability is left alone."""
@@ -65,14 +66,21 @@ def _online_probabilities(message: StoredMessage) -> dict[str | None, float]:
     return others | {message.parent_id: max(1 - sum(others.values()), _UNNAMED)}
 
 
-class Hindsight:
-    def __init__(self, engine: Engine) -> None:
+class Hindsight(Reviewer):
+    def __init__(self, engine: Engine, say: Say = lambda _: None) -> None:
+        super().__init__(say)
         self._engine, self._network = engine, cast(Shortlist, engine.network)
         self.lookahead = self._network.settings.lookahead
 
     @classmethod
-    def load(cls, folder: Path = HINDSIGHT) -> "Hindsight":
-        return cls(Engine(*checkpoint.read(folder)))
+    def load(cls, folder: Path = HINDSIGHT, say: Say = lambda _: None) -> "Hindsight":
+        return cls(Engine(*checkpoint.read(folder)), say)
+
+    def review(self, window: ReviewWindow) -> Findings:
+        links = zip(window.messages, self.relink(window.messages), strict=True)
+        known = {None, *(message.id for message in window.messages)}
+        # A link to a message before the window was not among the network's choices.
+        return Findings({message.id: Proposal(*link) for message, link in links if message.parent_id in known})
 
     def relink(self, messages: Sequence[StoredMessage]) -> list[tuple[str | None, float]]:
         """The best parent of each of a channel's consecutive messages, and the probability of its thread."""

@@ -1,7 +1,6 @@
 """Follows a running service, and decides when each channel is reviewed."""
 
 import threading
-import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -10,21 +9,23 @@ from math import inf
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from queue import Empty, SimpleQueue
+from time import monotonic, time
+from typing import Any
 
-import prometheus_client as prometheus
+from prometheus_client import CollectorRegistry, Counter, Gauge, write_to_textfile
 
 from ..client import Client
 from ..client.retries import Retries, backoff, may_pass
 from ..schema import Event, TimeError, UnbraidError, parse_span
 from ..schema.text import count
 from .bookmarks import Bookmark, Bookmarks
-from .llm.budget import DailyBudgetError, today
+from .llm.budget import Budget, DailyBudgetError, today
 from .llm.reviewer import LlmReviewer
 from .reviewer import BudgetError, Reviewer, ReviewError, Say, WeakModelError, WindowError
 from .served import Visit
 
 _TICK_SECONDS, _REPORT_SECONDS = 0.1, 1
-_FIRST_RETRY, _LONGEST_RETRY, _LONGEST_DEBT = 2, 300, 6 * 3600
+_FIRST_RETRY, _LONGEST_RETRY, _LONGEST_REWIND = 2, 300, 6 * 3600
 _SILENCES = 10
 """In a channel that never falls silent, a message waits at most this many times `quiet_after`."""
 
@@ -38,48 +39,35 @@ def parse_silence(span: str) -> float:
 
 @dataclass(slots=True)
 class _Channel:
-    """One that has messages to be judged. Times are monotonic."""
+    """One that has messages to be judged. Times are monotonic.
 
-    since: float = field(default_factory=time.monotonic)
+    After a window that the model could not do, `place` goes on while the stored bookmark stays, until `rewind_at`.
+    """
+
+    place: Bookmark
+    unseen: float = 0
+    """How many messages wait, or `inf` for a backlog."""
+    since: float = field(default_factory=monotonic)
     """When the oldest of them was heard."""
     heard_at: float = 0
-    unseen: float = 0
-    failures: int = 0
-    retry_at: float = 0
     visit: Visit | None = None
-
-
-@dataclass(slots=True)
-class _Debt:
-    """A window that the model could not do. The bookmark stays before it, and later windows go on from `place`."""
-
-    since: float
-    place: Bookmark | None = None
     failures: int = 0
     retry_at: float = 0
+    owed_since: float = inf
+    rewinds: int = 0
+    rewind_at: float = inf
 
 
-class _Metrics:
-    def __init__(self, path: Path | None) -> None:
-        self._path, self._registry, self._written_at = path, prometheus.CollectorRegistry(), -inf
-
-        def gauge(name: str, meaning: str) -> prometheus.Gauge:
-            return prometheus.Gauge(f"unbraid_review_{name}", meaning, registry=self._registry)
-
-        def counter(name: str, meaning: str) -> prometheus.Counter:
-            return prometheus.Counter(f"unbraid_review_{name}", meaning, registry=self._registry)
-
-        self.lag = gauge("lag_seconds", "How long the oldest message that is not settled has waited.")
-        self.paused = gauge("paused", "The day's budget is spent, or the model has not passed its check.")
-        self.messages = counter("messages", "Messages settled.")
-        self.tokens = counter("tokens", "Tokens spent.")
-        self.failures = counter("failures", "Tries that failed.")
-        gauge("report_timestamp_seconds", "When these figures were written.").set_function(time.time)
-
-    def write(self, at_once: bool = False) -> None:
-        if self._path and (at_once or time.monotonic() > self._written_at + _REPORT_SECONDS):
-            self._written_at = time.monotonic()
-            prometheus.write_to_textfile(str(self._path), self._registry)
+class _Metrics(CollectorRegistry):
+    def __init__(self) -> None:
+        super().__init__()
+        own: dict[str, Any] = {"namespace": "unbraid_review", "registry": self}
+        self.lag = Gauge("lag_seconds", "How long the oldest message that is not settled has waited.", **own)
+        self.paused = Gauge("paused", "The day's budget is spent, or the model has not passed its check.", **own)
+        self.messages = Counter("messages", "Messages settled.", **own)
+        self.tokens = Counter("tokens", "Tokens spent.", **own)
+        self.failures = Counter("failures", "Tries that failed.", **own)
+        Gauge("report_timestamp_seconds", "When these figures were written.", **own).set_function(time)
 
 
 class LiveReview:
@@ -95,19 +83,21 @@ class LiveReview:
         quiet_after: float = 30,
         backlog: int = 500,
         metrics: Path | None = None,
+        once: bool = False,
         on_move: Say = lambda _: None,
     ) -> None:
         self._client, self._reviewer, self._state, self._on_move = client, reviewer, state, on_move
-        self._prefix, self._quiet_after, self._backlog = prefix, quiet_after, backlog
+        self._prefix, self._quiet_after, self._backlog, self._once = prefix, 0 if once else quiet_after, backlog, once
         self._news: SimpleQueue[Event | Visit | BaseException] = SimpleQueue()
         self._channels: dict[str, _Channel] = {}
-        self._debts: dict[str, _Debt] = {}
-        self._stopping, self._metrics = threading.Event(), _Metrics(metrics)
-        self._enough = reviewer.lookahead + reviewer.step * reviewer.costs_tokens
-        self._budget, self._counted, self._spent_on = None, 0, ""
+        self._stopping = threading.Event()
+        self._metrics, self._metrics_path, self._reported_at = _Metrics(), metrics, -inf
+        self._budget, self._counted, self._spent_on = Budget(None, None), 0, ""
+        self._enough = reviewer.lookahead
         if isinstance(reviewer, LlmReviewer):
             # The bookmarks let it resume, so nothing of a service's chat is kept outside the service.
             self._budget, reviewer.cached = reviewer.endpoint.budget, False
+            self._enough += reviewer.step
 
     def run(self, on_start: Callable[[], None] = lambda: None) -> None:
         """Until `stop`, or until the service refuses it, the model fails its check or the run's budget is spent."""
@@ -115,33 +105,18 @@ class LiveReview:
             try:
                 self._begin()
                 on_start()
-                self._prepare()
-                threading.Thread(target=self._listen, daemon=True).start()
-                while not self._stopping.is_set():
+                self._check()
+                if not self._once:
+                    threading.Thread(target=self._listen, daemon=True).start()
+                while not self._stopping.is_set() and (self._channels or not self._once):
                     for visit in self._due():
                         pool.apply_async(visit.run, callback=self._news.put, error_callback=self._news.put)
                     self._take_news()
-                    self._report()
+                    if monotonic() > self._reported_at + _REPORT_SECONDS:
+                        self._report()
             finally:
                 self.stop()
-                self._count_tokens()
-                self._metrics.write(at_once=True)
-
-    def run_once(self) -> None:
-        """Judges all that has not been judged, without waiting for more."""
-        with closing(Bookmarks(self._state)) as self._bookmarks:
-            try:
-                self._begin()
-                self._reviewer.prepare()
-                pending = self._names()
-                while pending:
-                    visit = self._visit(pending[0], quiet=True).run()
-                    self._keep_place(visit)
-                    if visit.error:
-                        raise visit.error
-                    pending = pending if visit.more else pending[1:]
-            finally:
-                self._count_tokens()
+                self._report()
 
     def stop(self) -> None:
         self._stopping.set()
@@ -152,29 +127,23 @@ class LiveReview:
     def _begin(self) -> None:
         """A first start leaves old history alone. A channel that appears later is reviewed from its beginning."""
         self._reviewer.announce()
+        self._budget.by_day.update(self._bookmarks.tokens())
         names = self._names()
         if not self._bookmarks.started:
             latest = {name: self._client.messages(name, order="desc", limit=1).messages for name in names}
             skipped = {name: max(page[0].seq - self._backlog, 0) for name, page in latest.items() if page}
             self._bookmarks.start({name: Bookmark(seq, seq) for name, seq in skipped.items()})
-        if self._budget:
-            self._budget.by_day.update(self._bookmarks.tokens())
-        self._reviewer.say(f"Reviewing {count(len(names), 'channel')}, and any new ones.")
+        self._channels = {name: _Channel(self._bookmarks.get(name), unseen=inf) for name in names}
+        self._reviewer.say(f"Reviewing {count(len(names), 'channel')}{'' if self._once else ', and any new ones'}.")
 
-    def _prepare(self) -> None:
-        failures, began = 0, time.monotonic()
-        self._metrics.paused.set(1)
-        while not self._stopping.is_set():
-            self._metrics.write(at_once=True)
+    def _check(self) -> None:
+        failures, pause = 0, 0.0
+        while not self._reviewer.checked and not self._stopping.wait(pause):
+            self._report()
             try:
-                self._reviewer.prepare()
-                return
+                self._reviewer.check()
             except ReviewError as error:
-                pause = self._after_failure("", error, failures)
-            self._count_tokens()
-            self._metrics.lag.set(time.monotonic() - began)
-            self._stopping.wait(pause)
-            failures += 1
+                failures, pause = failures + 1, self._after_failure("", error, failures)
 
     def _listen(self) -> None:
         try:
@@ -196,100 +165,82 @@ class LiveReview:
 
     def _hear(self, event: Event) -> None:
         name = str(event.channel)
-        channel = self._channels.setdefault(name, _Channel())
-        channel.heard_at = time.monotonic()
-        channel.unseen += 1 if event.type == "message" else inf
         if event.reason == "channel_deleted":
             self._bookmarks.put({name: Bookmark()})
-            self._debts.pop(name, None)
+            self._channels.pop(name, None)
+        channel = self._channels.get(name) or self._channels.setdefault(name, _Channel(self._bookmarks.get(name)))
+        channel.heard_at = monotonic()
+        if not (channel.unseen or channel.visit):
+            channel.since = channel.heard_at
+        channel.unseen += 1 if event.type == "message" else inf
 
     def _due(self) -> list[Visit]:
-        now, visits = time.monotonic(), list[Visit]()
-        for name, debt in self._debts.items():
-            if debt.place and now >= debt.retry_at:
-                channel = self._channels.setdefault(name, _Channel())
-                # A long backlog gets its turn first, or the same window would be tried for ever.
-                if not channel.visit and channel.unseen < inf:
-                    debt.place, channel.unseen = None, inf
+        now, visits = monotonic(), list[Visit]()
         free = self._reviewer.parallel - sum(bool(channel.visit) for channel in self._channels.values())
         for name, channel in self._channels.items() if self._spent_on != today() else ():
+            if len(visits) >= free:
+                break
+            if channel.visit or now < channel.retry_at:
+                continue
+            # A backlog has its turn first, or the same window would be tried for ever.
+            if now >= channel.rewind_at and channel.unseen < inf:
+                channel.place, channel.unseen, channel.rewind_at = self._bookmarks.get(name), inf, inf
             quiet = now >= min(channel.heard_at + self._quiet_after, channel.since + _SILENCES * self._quiet_after)
-            ready = not channel.visit and now >= channel.retry_at and (quiet or channel.unseen >= self._enough)
-            if ready and len(visits) < free:
-                channel.visit, channel.unseen = self._visit(name, quiet), 0
+            if channel.unseen >= (1 if quiet else self._enough):
+                channel.visit = Visit(self._client, self._reviewer, name, channel.place, quiet, self._on_move)
+                channel.unseen = 0
                 visits.append(channel.visit)
         return visits
 
-    def _visit(self, name: str, quiet: bool) -> Visit:
-        place = ((debt := self._debts.get(name)) and debt.place) or self._bookmarks.get(name)
-        return Visit(self._client, self._reviewer, name, place, quiet, self._on_move)
-
     def _finish(self, visit: Visit) -> None:
-        """The channel goes to the back of the line, if it has more to judge."""
-        now, name = time.monotonic(), visit.channel
-        channel = self._channels.pop(name)
-        self._keep_place(visit)
+        name, now, error = visit.channel, monotonic(), visit.error
         self._metrics.messages.inc(visit.judged)
-        channel.visit = None
-        if visit.error is None:
-            channel.failures = 0
-            if (debt := self._debts.get(name)) and not debt.place and (visit.judged or not visit.more):
-                del self._debts[name]
-        elif isinstance(visit.error, WindowError) and visit.past_error:
-            debt = self._debts.setdefault(name, _Debt(channel.since))
-            if debt.place is None:
-                debt.retry_at = now + self._after_failure(name, visit.error, debt.failures, _LONGEST_DEBT)
-                debt.failures += 1
-            else:
-                self._metrics.failures.inc()
-            debt.place, channel.retry_at = (
-                visit.past_error,
-                now + backoff(channel.failures, _FIRST_RETRY, _LONGEST_RETRY),
-            )
-            channel.failures += 1
-        else:
-            channel.retry_at = now + self._after_failure(name, visit.error, channel.failures)
-            channel.failures, visit.more = channel.failures + 1, True
-        if visit.more:
+        if not (channel := self._channels.get(name)) or channel.visit is not visit:
+            return  # it was deleted meanwhile
+        if visit.place != channel.place and (channel.rewind_at == inf or visit.place == Bookmark()):
+            self._bookmarks.put({name: visit.place})
+            channel.rewind_at = inf
+        channel.place, channel.visit = visit.place, None
+        if isinstance(error, WindowError):
+            channel.place, channel.owed_since = visit.past_window, min(channel.owed_since, channel.since)
+            if channel.rewind_at == inf:
+                channel.rewind_at = now + backoff(channel.rewinds, _FIRST_RETRY, _LONGEST_REWIND)
+                channel.rewinds += 1
+        if error:
+            channel.retry_at = now + self._after_failure(f"{name}: ", error, channel.failures)
+        channel.failures = channel.failures + 1 if error else 0
+        if visit.more or error:
             channel.unseen = inf
-        elif channel.unseen or not visit.quiet:
-            channel.since = now
         else:
-            return
-        self._channels[name] = channel
+            channel.since, channel.unseen = now, max(channel.unseen, 0 if visit.quiet else 1)
+            if channel.rewind_at == inf:
+                channel.owed_since, channel.rewinds = inf, 0
+        del self._channels[name]
+        if channel.unseen or channel.rewind_at < inf:
+            self._channels[name] = channel  # at the back of the line
 
-    def _keep_place(self, visit: Visit) -> None:
-        self._count_tokens()
-        if (debt := self._debts.get(visit.channel)) and debt.place and visit.place != Bookmark():
-            debt.place = visit.place
-        elif visit.place != self._bookmarks.get(visit.channel) or debt:
-            self._bookmarks.put({visit.channel: visit.place})
-            if debt:
-                debt.place = None
-
-    def _after_failure(self, channel: str, error: Exception, failures: int, longest: float = _LONGEST_RETRY) -> float:
+    def _after_failure(self, place: str, error: Exception, failures: int) -> float:
         """Seconds until the next try. Raises the error if there is to be none."""
-        if isinstance(error, DailyBudgetError):
+        if isinstance(error, DailyBudgetError) and not self._once:
             if self._spent_on != today():
                 self._reviewer.say(f"warning: {error}; it pauses until midnight UTC, and then catches up")
             self._spent_on = today()
             return _FIRST_RETRY
         self._metrics.failures.inc()
-        if isinstance(error, BudgetError | WeakModelError) or not (isinstance(error, ReviewError) or may_pass(error)):
+        passing = isinstance(error, ReviewError) or may_pass(error)
+        if self._once or isinstance(error, BudgetError | WeakModelError) or not passing:
             raise error
-        pause = backoff(failures, _FIRST_RETRY, longest)
-        self._reviewer.say(f"warning: {channel and channel + ': '}{error}; trying again in {pause:.0f} seconds")
-        return pause
+        self._reviewer.say(f"warning: {place}{error}; it will be tried again")
+        return backoff(failures, _FIRST_RETRY, _LONGEST_RETRY)
 
-    def _count_tokens(self) -> None:
-        if self._budget and (spent := self._budget.spent) > self._counted:
+    def _report(self) -> None:
+        now = self._reported_at = monotonic()
+        if (spent := self._budget.spent) > self._counted:
             self._metrics.tokens.inc(spent - self._counted)
             self._bookmarks.put_tokens(self._budget.by_day)
             self._counted = spent
-
-    def _report(self) -> None:
-        now = time.monotonic()
-        waiting = [each.since for each in self._channels.values()] + [each.since for each in self._debts.values()]
+        waiting = (min(each.since, each.owed_since) for each in self._channels.values())
         self._metrics.lag.set(now - min(waiting, default=now))
-        self._metrics.paused.set(self._spent_on == today())
-        self._metrics.write()
+        self._metrics.paused.set(self._spent_on == today() or not self._reviewer.checked)
+        if self._metrics_path:
+            write_to_textfile(str(self._metrics_path), self._metrics)

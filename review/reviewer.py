@@ -3,23 +3,23 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from itertools import pairwise
+from typing import NamedTuple
 
 from ..schema import Outcome, StoredMessage, UnbraidError
 
 Say = Callable[[str], None]
 """Tells the user one line."""
-Find = Callable[[str], StoredMessage | None]
-"""A message of the same channel, by its id."""
 
 _FEWEST_JUDGED, _LEAST_CONTEXT = 4, 6
 
 
 class ReviewError(UnbraidError):
-    """A window could not be reviewed. Its messages stay as they were."""
+    """A window could not be reviewed, and its messages stay as they were. If it is `fatal`, the next would fail too."""
 
-    fatal = False
-    """The next window would fail too."""
+    def __init__(self, detail: str, fatal: bool = False) -> None:
+        super().__init__(detail)
+        self.fatal = fatal
 
 
 class WindowError(ReviewError):
@@ -65,7 +65,12 @@ class ReviewWindow:
     messages: Sequence[StoredMessage]
     start: int
     stop: int
-    find: Find = lambda _: None
+    find: Callable[[str], StoredMessage | None] = lambda _: None
+    """Any message of the channel, by its id."""
+
+    @property
+    def size(self) -> int:
+        return self.stop - self.start
 
     @property
     def judged(self) -> list[StoredMessage]:
@@ -77,14 +82,19 @@ class ReviewWindow:
         guesses = (message for message in self.judged if message.source in ("model", "rule"))
         return [message for message in guesses if not (message.new_thread or message.in_thread)]
 
+    def around(self, start: int, stop: int, before: int, after: int) -> "ReviewWindow":
+        """A part of it, with so many messages as context."""
+        left = max(start - before, 0)
+        return ReviewWindow(self.messages[left : stop + after], start - left, stop - left, self.find)
+
     def smaller(self) -> list["ReviewWindow"]:
         """Its halves, each with less context. None, if it is as small as can be of use."""
-        size, context = self.stop - self.start, max(self.start, len(self.messages) - self.stop)
-        if size <= _FEWEST_JUDGED and context <= _LEAST_CONTEXT:
+        context = max(self.start, len(self.messages) - self.stop)
+        if self.size <= _FEWEST_JUDGED and context <= _LEAST_CONTEXT:
             return []
-        context, middle = max(context * 3 // 4, size // 8, _LEAST_CONTEXT), self.start + size // 2
-        spans = [(self.start, middle), (middle, self.stop)] if size > _FEWEST_JUDGED else [(self.start, self.stop)]
-        return [_window(self.messages, start, stop, context, context, self.find) for start, stop in spans]
+        context, middle = max(context * 3 // 4, self.size // 8, _LEAST_CONTEXT), self.start + self.size // 2
+        cuts = [self.start, middle, self.stop] if self.size > _FEWEST_JUDGED else [self.start, self.stop]
+        return [self.around(start, stop, context, context) for start, stop in pairwise(cuts)]
 
 
 class Reviewer(ABC):
@@ -100,6 +110,8 @@ class Reviewer(ABC):
     """Its answers are labels: a link that it confirms is marked as reviewed too."""
     costs_tokens = False
     """So a whole file is announced before any of it is reviewed, and a service is asked about in larger windows."""
+    checked = True
+    """It may change things. Until then it needs `check`."""
 
     def __init__(self, say: Say = lambda _: None) -> None:
         self.say = say
@@ -113,27 +125,18 @@ class Reviewer(ABC):
     def wants(self, window: ReviewWindow) -> bool:
         return bool(window.movable)
 
-    def announce(self, windows: Sequence[ReviewWindow] | None = None) -> None:  # noqa: B027
+    def announce(self, windows: Sequence[ReviewWindow] = ()) -> None:  # noqa: B027
         """Says what the user should know before these windows are reviewed, or before a service is followed."""
 
-    def prepare(self) -> None:  # noqa: B027
-        """Before the first window. It may raise `ReviewError`."""
+    def check(self) -> None:  # noqa: B027
+        """It may raise `ReviewError`."""
 
-    def remarks(self) -> list[str]:
-        """What the user should know afterwards."""
-        return []
+    def sum_up(self) -> None:  # noqa: B027
+        """Says what the user should know afterwards."""
 
     def raise_if_failed(self) -> None:
         if self.failure:
             raise self.failure
-
-    def windows(self, messages: Sequence[StoredMessage], start: int, stop: int, find: Find) -> Iterator[ReviewWindow]:
-        while start < stop:
-            end = max(start, self.lookback) + self.step
-            # What would be shown anyway needs no window of its own.
-            end = stop if end + self.lookahead >= len(messages) else min(end, stop)
-            yield _window(messages, start, end, self.lookback, self.lookahead, find)
-            start = end
 
     def settle(self, window: ReviewWindow) -> Iterator[tuple[ReviewWindow, Findings]]:
         """The window, or else its parts that fit, each with the findings that may be carried out."""
@@ -147,35 +150,11 @@ class Reviewer(ABC):
             return
         shown = {message.id: message for message in window.messages}
 
-        def points_back(message: StoredMessage, parent_id: str | None) -> bool:
-            parent = parent_id and (shown.get(parent_id) or window.find(parent_id))
-            return parent_id is None or bool(parent and parent.is_speech and parent.seq < message.seq)
+        def points_back(message: StoredMessage) -> bool:
+            if (parent_id := links[message.id].parent_id) is None:
+                return True
+            parent = shown.get(parent_id) or window.find(parent_id)
+            return bool(parent and parent.is_speech and parent.seq < message.seq)
 
-        proposed = ((message, links[message.id]) for message in window.movable if message.id in links)
-        yield window, Findings({each.id: link for each, link in proposed if points_back(each, link[0])}, requests)
-
-
-class Relinker(Protocol):
-    @property
-    def lookahead(self) -> int: ...
-
-    def relink(self, messages: Sequence[StoredMessage]) -> list[tuple[str | None, float]]: ...
-
-
-class HindsightReviewer(Reviewer):
-    def __init__(self, network: Relinker, say: Say = lambda _: None) -> None:
-        super().__init__(say)
-        self._network, self.lookahead = network, network.lookahead
-
-    def review(self, window: ReviewWindow) -> Findings:
-        links = zip(window.messages, self._network.relink(window.messages), strict=True)
-        known = {None, *(message.id for message in window.messages)}
-        # A link to a message before the window was not among the network's choices.
-        return Findings({message.id: Proposal(*link) for message, link in links if message.parent_id in known})
-
-
-def _window(
-    messages: Sequence[StoredMessage], start: int, stop: int, before: int, after: int, find: Find
-) -> ReviewWindow:
-    left = max(start - before, 0)
-    return ReviewWindow(messages[left : stop + after], start - left, stop - left, find)
+        valid = {each.id: links[each.id] for each in window.movable if each.id in links and points_back(each)}
+        yield window, Findings(valid, requests)

@@ -33,8 +33,8 @@ class Visit:
     """Another window may be ready."""
     judged: int = 0
     error: Exception | None = None
-    past_error: Bookmark | None = None
-    """The place after the window that failed."""
+    past_window: Bookmark = Bookmark()  # noqa: RUF009
+    """Where it would have come to, had nothing failed."""
 
     def run(self) -> "Visit":
         try:
@@ -67,7 +67,7 @@ class Visit:
             return self.place.past(message)._replace(settled=max(settled, self.place.settled))
 
         made: dict[str, Mark] = {}
-        self.past_error = past(messages[stop - 1])
+        self.past_window = past(messages[stop - 1])
         for part, findings in reviewer.settle(ReviewWindow(messages, start, stop, self._find)):
             self._move(part, findings)
             made |= (marks := marks_of(part, findings.requests, made))

@@ -1,22 +1,16 @@
 """Gets a whole answer to a whole prompt. It learns the endpoint's fields, context and thinking from how it fails."""
 
-import json
 import re
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from math import inf
-from typing import Any, TypeVar
+from typing import Any
 
 from ...client.retries import Retries
 from ...schema import UnbraidError
-from ...schema.text import count
 from ..reviewer import TooLongError, WindowError
 from .budget import Budget
-from .cache import AnswerCache
-from .protocol import ChatRoute, Completion, ContextError, PassingError, RefusedError, SilenceError, Usage
+from .protocol import ChatRoute, Completion, PassingError, RefusedError, SilenceError
 from .settings import LlmSettings
-
-T = TypeVar("T")
 
 _RETRIES = 2
 _LONGEST_WAIT = 600
@@ -48,14 +42,13 @@ class LlmEndpoint:
     """Several threads may ask at once."""
 
     def __init__(self, settings: LlmSettings) -> None:
-        self._settings, self._route = settings, ChatRoute(settings.url, settings.key.get_secret_value())
+        self._settings, self.route = settings, ChatRoute(settings.url, settings.key.get_secret_value())
         if not settings.model:
             raise UnbraidError("name the language model with --llm-model or UNBRAID_LLM_MODEL")
         self.budget = Budget(settings.budget, settings.daily_budget)
         self.requests = 0
         self.context: float = inf
         """The model's, in its own tokens, once it has shown it."""
-        self._cache = AnswerCache(settings.cache.expanduser())
         self._largest: float = max(min(self.budget.total, self.budget.daily) / 2, _ALWAYS_TRIED)
         """No prompt of more `total_tokens` is sent."""
         self._thinks = False
@@ -63,39 +56,15 @@ class LlmEndpoint:
         self._fields: dict[str, Any] = {"temperature": 0}
         self._running: list[Prompt] = []
 
-    def notice(self, prompts: Iterable[Prompt] | None = None) -> str:
-        """Where the text will go, and what these prompts will cost."""
-        line = f"Sending chat text to {self._route.address} ({self._settings.model}), and nowhere else"
-        if prompts is not None:
-            known = [(prompt, self.recall(prompt) is not None) for prompt in prompts]
-            new = [prompt.total_tokens for prompt, cached in known if not cached]
-            line += f": {count(len(new), 'request')}, about {sum(new):,} tokens"
-            line += f", and {len(known) - len(new):,} more answered from the cache" * (len(new) < len(known))
+    def notice(self, cost: str = "") -> str:
+        """Where the text will go."""
+        line = f"Sending chat text to {self.route.address} ({self._settings.model}), and nowhere else{cost}"
         line += f". It stops at the budget of {self.budget.total:,} tokens" * (self.budget.total < inf)
         return line + f". It spends at most {self.budget.daily:,} tokens a day" * (self.budget.daily < inf) + "."
 
-    def recall(self, prompt: Prompt) -> str | None:
-        return self._cache.get(self._identity(prompt))
-
-    def remember(self, prompt: Prompt, answer: str) -> None:
-        self._cache.put(self._identity(prompt), answer)
-
-    def ask(self, prompt: Prompt, read: Callable[[str], T], cached: bool = True) -> T:
-        """`read` raises `WindowError` at an answer that is of no use, which is then not kept."""
-        if cached and (answer := self.recall(prompt)) is not None:
-            return read(answer)
+    def ask(self, prompt: Prompt) -> str:
         if prompt.total_tokens > self._largest:
             raise TooLongError("even a few lines are too long for the model's context, or for the budget")
-        result = read(answer := self._whole_answer(prompt))
-        if cached:
-            self.remember(prompt, answer)
-        return result
-
-    def _identity(self, prompt: Prompt) -> bytes:
-        asked = [self._route.address, self._settings.model, self._settings.options, prompt.system, prompt.user]
-        return json.dumps(asked, sort_keys=True).encode()
-
-    def _whole_answer(self, prompt: Prompt) -> str:
         try:
             for _ in range(_ADAPTATIONS):
                 retries = Retries(_RETRIES, passing=lambda each: isinstance(each, PassingError), patience=_LONGEST_WAIT)
@@ -104,7 +73,7 @@ class LlmEndpoint:
         except TooLongError:
             self._largest = max(min(self._largest, self.context, prompt.total_tokens * 0.8), _ALWAYS_TRIED)
             raise
-        raise WindowError(f"{self._route.address} took the request in none of the forms that were tried")
+        raise WindowError(f"{self.route.address} took the request in none of the forms that were tried")
 
     def _try(self, prompt: Prompt) -> str | None:
         """`None` if something was learnt that is worth another try."""
@@ -116,23 +85,17 @@ class LlmEndpoint:
             try:
                 completion = self._complete(prompt, request)
             except RefusedError as error:
-                if not (fields := self._fields_at_fault(request, error.reason)):
-                    raise
-                self._refused |= fields
-                return None
-            except ContextError as error:
+                self._learn_from(error, request)
                 # Some count the allowance as if it were all used, and the prompt itself may fit.
-                self.context = min(self.context, error.context or inf)
-                if self.context < context and prompt.total_tokens < self.context:
-                    return None
-                raise
-        usage = completion.usage or Usage()
-        self._refuse_if_shortened(prompt, usage.prompt_tokens)
+                if error.too_long and not prompt.total_tokens < self.context < context:
+                    raise TooLongError(f"{error}; give the model a longer context") from None
+                return None
+        self._refuse_if_shortened(prompt, completion.prompt_tokens)
         self._thinks |= completion.thought
-        if completion.choices[0].finish_reason == "content_filter":
-            raise WindowError(f"the content filter of {self._route.address} stopped the answer")
+        if completion.finish_reason == "content_filter":
+            raise WindowError(f"the content filter of {self.route.address} stopped the answer")
         # Past its context, Ollama goes on writing, and forgets the start of the prompt.
-        if not completion.cut and usage.prompt_tokens + usage.completion_tokens <= self.context:
+        if not completion.cut and completion.prompt_tokens + completion.completion_tokens <= self.context:
             return completion.text
         if granted < prompt.tokens + wanted:
             raise self.budget.exhausted()
@@ -141,7 +104,7 @@ class LlmEndpoint:
         if completion.thought and "reasoning_effort" not in request.keys() | self._refused:
             self._fields["reasoning_effort"] = "none"
             return None
-        if not completion.thought and usage.completion_tokens >= wanted > 2 * prompt.answer_tokens:
+        if not completion.thought and completion.completion_tokens >= wanted > 2 * prompt.answer_tokens:
             raise WindowError("the model wrote on and on, and not what it was asked for")
         raise TooLongError("the model's answer was cut off; give it a longer context, or let it write more")
 
@@ -153,24 +116,28 @@ class LlmEndpoint:
         fields = {"model": self._settings.model, "messages": turns} | optional | self._settings.options
         return {name: value for name, value in fields.items() if value is not None}
 
-    def _fields_at_fault(self, request: dict[str, Any], reason: str) -> set[str]:
-        """Of those that were sent unasked."""
+    def _learn_from(self, error: RefusedError, request: dict[str, Any]) -> None:
+        """The context's length, or the fields that were sent unasked and are refused. Raises one that tells neither."""
         unasked = request.keys() - {"model", "messages"} - self._settings.options.keys()
         hints = {"reasoning_effort": "reasoning|think", "max_completion_tokens": "max_(completion_)?tokens"}
-        return {name for name in unasked if re.search(hints.get(name, name), reason)}
+        if error.too_long:
+            self.context = min(self.context, error.context)
+        elif at_fault := {name for name in unasked if re.search(hints.get(name, name), error.reason)}:
+            self._refused |= at_fault
+        else:
+            raise error
 
     def _complete(self, prompt: Prompt, request: dict[str, Any]) -> Completion:
         self._running.append(prompt)
         try:
             # A local server may answer one request at a time.
-            completion = self._route.complete(request, self._settings.timeout * len(self._running))
+            completion = self.route.complete(request, self._settings.timeout * len(self._running))
         except SilenceError:
             self.budget.spend(prompt.total_tokens)  # it may well be billed
             raise
         finally:
             self._running.remove(prompt)
-        usage, guess = completion.usage or Usage(), prompt.total_tokens + len(completion.written) // 3
-        self.budget.spend(max(usage.total_tokens, usage.prompt_tokens + usage.completion_tokens, 0) or guess)
+        self.budget.spend(completion.tokens or prompt.total_tokens + len(completion.written) // 3)
         self.requests += 1
         return completion
 
@@ -186,8 +153,7 @@ class LlmEndpoint:
                 return
             longer = Prompt(prompt.system, prompt.user + "\n-" * 20, _FEWEST_TOKENS)
             with self.budget.hold(longer.total_tokens, longer.total_tokens):
-                usage = self._complete(longer, self._request(longer, _FEWEST_TOKENS)).usage
-            if usage and usage.prompt_tokens > read:
-                return
+                if self._complete(longer, self._request(longer, _FEWEST_TOKENS)).prompt_tokens > read:
+                    return
         self.context = min(self.context, 2 * (read - 2) if read % 512 == 2 else read)
-        raise ContextError(f"{self._route.address} read only {read:,} tokens of the prompt", None)
+        raise TooLongError(f"{self.route.address} read only {read:,} tokens of the prompt; give it a longer context")

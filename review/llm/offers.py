@@ -62,15 +62,12 @@ class OfferChecker:
         return Faq(entries=sorted(entries, key=lambda entry: -entry.count))
 
     def _pick(self, text: str, earlier: Sequence[Question]) -> list[Question]:
-        def read(answer: str) -> list[Question]:
-            if not (found := _ANSWER.fullmatch(answer[:500])):
-                raise WindowError("the answer was neither numbers nor none")
-            numbers = dict.fromkeys(map(int, re.findall("[0-9]+", found[1] or "")))
-            return [earlier[number - 1] for number in numbers if 0 < number <= len(earlier)]
-
         lines = (f"{number}: {shortened(each.full_text or each.text)}" for number, each in enumerate(earlier, 1))
         prompt = Prompt(_INSTRUCTIONS, "\n".join([f"new: {shortened(text)}", *lines]), 3 * len(earlier))
-        return self.endpoint.ask(prompt, read, cached=False)
+        if not (found := _ANSWER.fullmatch(self.endpoint.ask(prompt)[:500])):
+            raise WindowError("the answer was neither numbers nor none")
+        numbers = dict.fromkeys(map(int, re.findall("[0-9]+", found[1] or "")))
+        return [earlier[number - 1] for number in numbers if 0 < number <= len(earlier)]
 
 
 def _key(question: Question) -> tuple[str, str]:

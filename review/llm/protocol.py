@@ -1,31 +1,27 @@
 """One request to an OpenAI-compatible chat route, and what its answer or refusal means."""
 
 import re
+from math import inf
 from time import monotonic
 from typing import Any
 
 import httpx
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AliasPath, BaseModel, Field, ValidationError
 
 from ...client.errors import retry_after
 from ...client.process import describe
 from ...schema import UnbraidError
-from ..reviewer import ReviewError, TooLongError, WindowError
+from ..reviewer import ReviewError, WindowError
 
 _LONGEST_ANSWER = 1 << 20
 _TOO_LONG = re.compile(r"context[ _](?:length|size|window)|(?:prompt|input) is too long|request too large", re.I)
 _CONTEXT = re.compile(r'(?:"n_ctx": ?|maximum context length is |context length of only )([0-9]{3,9})')
 
 
-class FatalError(ReviewError):
-    fatal = True
-
-
 class PassingError(ReviewError):
     def __init__(self, detail: str, retry_after: float | None = None, status: int | None = None) -> None:
-        super().__init__(detail)
+        super().__init__(detail, fatal=status == 429)  # that is raised only once all patience is spent
         self.retry_after, self.status = retry_after, status
-        self.fatal = status == 429  # it is raised only once all patience is spent
 
 
 class SilenceError(ReviewError):
@@ -33,55 +29,37 @@ class SilenceError(ReviewError):
 
 
 class RefusedError(WindowError):
-    """The request is at fault. Its `reason` may name a field."""
+    """The request is at fault. Its `reason` may name a field, or the length of the model's context."""
 
-    def __init__(self, detail: str, reason: str) -> None:
+    def __init__(self, detail: str, reason: str, status: int) -> None:
         super().__init__(detail)
-        self.reason = reason
+        self.reason, self.too_long = reason, status == 413 or bool(_TOO_LONG.search(reason))
+        self.context = int(found[1]) if (found := _CONTEXT.search(reason)) else inf
 
 
-class ContextError(TooLongError):
-    def __init__(self, detail: str, context: int | None) -> None:
-        super().__init__(f"{detail}; give the model a longer context")
-        self.context = context
-
-
-class _Part(BaseModel):
-    text: str = ""
-
-
-class _Reply(BaseModel):
-    content: str | list[_Part] | None = None
-    reasoning: Any = None
-    reasoning_content: Any = None
-
-
-class _Choice(BaseModel):
-    message: _Reply
-    finish_reason: str | None = None
-
-
-class _Details(BaseModel):
-    reasoning_tokens: int | None = None
-
-
-class Usage(BaseModel):
-    """0 where the endpoint does not say."""
-
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
-    total_tokens: int = 0
-    completion_tokens_details: _Details | None = None
+def _at(*path: str | int, default: Any = None) -> Any:
+    return Field(default, validation_alias=AliasPath(str(path[0]), *path[1:]))
 
 
 class Completion(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
-    usage: Usage | None = None
+    """A count is 0 where the endpoint does not say."""
+
+    message: dict[str, Any] = _at("choices", 0, "message", default=...)
+    content: str | list[dict[str, Any]] | None = _at("choices", 0, "message", "content")
+    finish_reason: str | None = _at("choices", 0, "finish_reason")
+    prompt_tokens: int = _at("usage", "prompt_tokens", default=0)
+    completion_tokens: int = _at("usage", "completion_tokens", default=0)
+    total_tokens: int = _at("usage", "total_tokens", default=0)
+    reasoning_tokens: int | None = _at("usage", "completion_tokens_details", "reasoning_tokens")
+
+    @property
+    def tokens(self) -> int:
+        return max(self.total_tokens, self.prompt_tokens + self.completion_tokens, 0)
 
     @property
     def written(self) -> str:
-        content = self.choices[0].message.content or ""
-        return content if isinstance(content, str) else "".join(part.text for part in content)
+        parts = self.content or ""
+        return parts if isinstance(parts, str) else "".join(str(part.get("text", "")) for part in parts)
 
     @property
     def text(self) -> str:
@@ -90,13 +68,14 @@ class Completion(BaseModel):
 
     @property
     def cut(self) -> bool:
-        return self.choices[0].finish_reason in ("length", "max_tokens", "model_length")
+        return self.finish_reason in ("length", "max_tokens", "model_length")
 
     @property
     def thought(self) -> bool:
-        reply, details = self.choices[0].message, self.usage and self.usage.completion_tokens_details
-        shown = reply.reasoning or reply.reasoning_content or "think>" in self.written
-        return bool(shown or (details and details.reasoning_tokens) or (self.cut and not self.text))
+        shown = self.message.get("reasoning") or self.message.get("reasoning_content") or "think>" in self.written
+        # Some show no thoughts, and only count more tokens than the answer has bytes.
+        hidden = self.cut and (not self.text or 0 < self.prompt_tokens < self.tokens - len(self.written.encode()))
+        return bool(shown or self.reasoning_tokens or hidden)
 
 
 class ChatRoute:
@@ -142,16 +121,13 @@ class ChatRoute:
         status, said = response.status_code, said.replace(self._key, "[key]") if self._key else said
         detail = describe(Exception(f"{self.address} answered {status} {' '.join(said.split())}"))
         if status == 402 or "insufficient_quota" in said:
-            return FatalError(f"{detail}; the account has no credit left")
-        if status == 413 or _TOO_LONG.search(said):
-            return ContextError(detail, int(found[1]) if (found := _CONTEXT.search(said)) else None)
+            return ReviewError(f"{detail}; the account has no credit left", fatal=True)
+        if status in (400, 413, 422) or _TOO_LONG.search(said):
+            return RefusedError(detail, said, status)
         if status in (408, 429) or status >= 500:
             return PassingError(detail, retry_after(response.headers.get("retry-after", "")), status)
-        if status in (400, 422):
-            return RefusedError(detail, said)
-        return FatalError(
-            f"{detail}; check {'UNBRAID_LLM_KEY' if status in (401, 403) else '--llm-model and --llm-url'}"
-        )
+        cure = "UNBRAID_LLM_KEY" if status in (401, 403) else "--llm-model and --llm-url"
+        return ReviewError(f"{detail}; check {cure}", fatal=True)
 
 
 def _chat_url(written: str) -> httpx.URL:

@@ -8,8 +8,9 @@ from math import inf
 from ...schema import DOUBTFUL, StoredMessage
 from ...schema.text import count
 from ..reviewer import Findings, Proposal, Reviewer, ReviewWindow, Say, WeakModelError, WindowError
-from . import check
+from . import room
 from .answer import read_links, read_requests
+from .cache import AnswerCache
 from .endpoint import LlmEndpoint
 from .settings import LlmSettings
 from .sheet import Sheet, sheet_of
@@ -26,8 +27,9 @@ class LlmReviewer(Reviewer):
         self.settings, self.endpoint, self.parallel = settings, LlmEndpoint(settings), settings.parallel
         self.lookback, self.lookahead = min(settings.window // 4, 40), min(settings.window // 5, 30)
         self.step = settings.window - self.lookback - self.lookahead
-        self.cached = True
-        self.checked = settings.unchecked
+        self.cached, self.checked = True, settings.unchecked
+        model = self.endpoint.route.address, settings.model, settings.options
+        self._cache = AnswerCache(settings.cache.expanduser(), model)
         self._faults: Counter[str] = Counter()
         """Links that stay as they were, by what was wrong with their answer: `missing`, `forward` or `malformed`."""
 
@@ -37,27 +39,33 @@ class LlmReviewer(Reviewer):
 
     def review(self, window: ReviewWindow) -> Findings:
         sheet = sheet_of(window)
-        return self.endpoint.ask(sheet.prompt, lambda answer: self._read(answer, sheet), self.cached)
+        if self.cached and (answer := self._cache.get(sheet.prompt)) is not None:
+            return self._read(answer, sheet)
+        findings = self._read(answer := self.endpoint.ask(sheet.prompt), sheet)
+        if self.cached:
+            self._cache.put(sheet.prompt, answer)
+        return findings
 
-    def announce(self, windows: Sequence[ReviewWindow] | None = None) -> None:
-        self.say(self.endpoint.notice(None if windows is None else (sheet_of(window).prompt for window in windows)))
+    def announce(self, windows: Sequence[ReviewWindow] = ()) -> None:
+        prompts = (sheet_of(window).prompt for window in windows)
+        new = [prompt.total_tokens for prompt in prompts if self._cache.get(prompt) is None]
+        cost = f": {count(len(new), 'request')}, about {sum(new):,} tokens" * bool(windows)
+        cost += f", and {len(windows) - len(new):,} more answered from the cache" * (len(new) < len(windows))
+        self.say(self.endpoint.notice(cost))
 
-    def prepare(self) -> None:
+    def check(self) -> None:
         """A model is tried on the made-up room before it changes anything. Only a pass is remembered."""
-        if self.checked:
-            return
-        room = check.room()
-        token = replace(sheet_of(ReviewWindow(room, 0, len(room))).prompt, system="passed")
-        if self.endpoint.recall(token) is None:
+        passed = replace(sheet_of(room.window()).prompt, system="passed")
+        if not self.checked and self._cache.get(passed) is None:
             self.try_room()
-            self.endpoint.remember(token, "")
+            self._cache.put(passed, "")
         self.checked = True
 
     def try_room(self) -> None:
         self.say("Trying the model on a small made-up room.")
         cached, self.cached, cure = self.cached, False, "choose a larger one, or pass --llm-unchecked"
         try:
-            score = check.score_reviewer(self)
+            score = room.score_reviewer(self)
         except WindowError as error:
             if type(error) is not WindowError:  # a refusal says nothing of the model
                 raise
@@ -69,16 +77,15 @@ class LlmReviewer(Reviewer):
             raise WeakModelError(f"{self.settings.model} is too weak to overrule the small model: {score}; {cure}")
         self.say(f"It passes: {score}.")
 
-    def remarks(self) -> list[str]:
-        endpoint, remarks = self.endpoint, []
+    def sum_up(self) -> None:
+        endpoint = self.endpoint
         if endpoint.budget.spent:
-            remarks.append(f"Spent {endpoint.budget.spent:,} tokens on {count(endpoint.requests, 'answer')}.")
+            self.say(f"Spent {endpoint.budget.spent:,} tokens on {count(endpoint.requests, 'answer')}.")
         if endpoint.context < inf:
-            remarks.append(f"The model's context holds {endpoint.context:,} tokens, so it was given shorter windows.")
+            self.say(f"The model's context holds {endpoint.context:,} tokens, so it was given shorter windows.")
         if self._faults:
             kinds = ", ".join(f"{self._faults[kind]:,} {kind}" for kind in ("missing", "forward", "malformed"))
-            remarks.append(f"warning: no valid answer for {count(self._faults.total(), 'link')}: {kinds}")
-        return remarks
+            self.say(f"warning: no valid answer for {count(self._faults.total(), 'link')}: {kinds}")
 
     def _read(self, answer: str, sheet: Sheet) -> Findings:
         (links, faults), requests = read_links(answer, sheet.asked), read_requests(answer, sheet.lines)

@@ -9,8 +9,7 @@ import pytest
 import unbraid
 from tests.formats.by_name import by_name  # noqa: F401
 from tests.formats.exports import talk, texts, whatsapp
-from tests.review.chat import TopicNetwork
-from unbraid.review.reviewer import HindsightReviewer
+from tests.review.chat import TopicReviewer
 
 pytestmark = pytest.mark.usefixtures("by_name")
 
@@ -106,4 +105,4 @@ def test_no_frame_library_or_torch_is_imported_for_it():
 
 def test_a_review_reaches_the_frame():
     frame = pd.DataFrame({"author": ["ana", "bo", "cy"], "text": ["wifi died", "lunch soon", "wifi again"]})
-    assert values(unbraid.split(frame, review=HindsightReviewer(TopicNetwork())).thread_id) == [0, 1, 0]
+    assert values(unbraid.split(frame, review=TopicReviewer()).thread_id) == [0, 1, 0]

@@ -1,5 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
+from unbraid.review.reviewer import Findings, Proposal, Reviewer
 from unbraid.schema import StoredMessage
 
 START = datetime(2024, 3, 5, tzinfo=UTC)
@@ -34,19 +35,19 @@ def untangled(count, topics=3):
     return [(str(number - topics) if number >= topics else None, str(number % topics)) for number in range(count)]
 
 
-class TopicNetwork:
+class TopicReviewer(Reviewer):
     """Stands in for the shipped network: it links each line to the last one with the same first word."""
 
-    lookahead = 12
+    def __init__(self, meanwhile=lambda: None):
+        super().__init__()
+        self.calls, self.meanwhile = [], meanwhile
 
-    def __init__(self):
-        self.calls = []
-
-    def relink(self, messages):
-        self.calls.append([message.id for message in messages])
-        latest, found = {}, []
-        for message in messages:
+    def review(self, window):
+        self.calls.append([message.id for message in window.messages])
+        self.meanwhile()
+        latest, found = {}, {}
+        for message in window.messages:
             topic = message.text.partition(" ")[0]
-            found.append((latest.get(topic), 0.75))
+            found[message.id] = Proposal(latest.get(topic), 0.75)
             latest[topic] = message.id
-        return found
+        return Findings(found)

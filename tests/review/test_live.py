@@ -8,14 +8,14 @@ from uuid import uuid4
 import pytest
 
 from tests import redis_servers
-from tests.review.chat import TopicNetwork, links, untangled
+from tests.review.chat import TopicReviewer, links, untangled
 from tests.review.endpoint import by_topic, fails, hangs, says, texts
 from tests.serving import UNBRAID, environment, eventually, serve_process, serve_toy, toy_worker
 from unbraid.client import Client, ServiceError
 from unbraid.formats import read
 from unbraid.review import live as review_live
 from unbraid.review.live import LiveReview
-from unbraid.review.reviewer import BudgetError, HindsightReviewer
+from unbraid.review.reviewer import BudgetError
 from unbraid.schema import Message, UnbraidError
 
 
@@ -39,7 +39,7 @@ def channel():
 @pytest.fixture
 def live(client, channel, tmp_path):
     def make(reviewer=None, client=client, **options):
-        reviewer = reviewer or HindsightReviewer(TopicNetwork())
+        reviewer = reviewer or TopicReviewer()
         return LiveReview(client, reviewer, tmp_path / "place.sqlite", prefix=channel, **options)
 
     return make
@@ -91,21 +91,18 @@ def test_after_silence_it_judges_the_rest_and_moves_nothing_twice(client, channe
 
 def test_it_yields_to_native_links_and_to_a_person_who_gets_there_first(client, channel, live):
     post(client, channel, range(7), {3: {"reply_to": 2}, 4: {"new_thread": True}})
-    network = TopicNetwork()
-    relink = network.relink
-    network.relink = lambda messages: client.set_parent(channel, 5, 0) and relink(messages)
-    live(HindsightReviewer(network)).run_once()
+    live(TopicReviewer(meanwhile=lambda: client.set_parent(channel, 5, 0)), once=True).run()
     found = [(message.parent_id, message.source) for message in client.export(channel)[3:]]
     assert found == [("2", "reply"), (None, "reply"), ("0", "correction"), ("3", "review")]
 
 
 def test_a_first_start_leaves_old_history_and_later_starts_miss_nothing(client, channel, live):
     post(client, channel, range(30))
-    live(backlog=5).run_once()
+    live(backlog=5, once=True).run()
     assert reviewed(client, channel) == list(range(25, 30))
     post(client, channel, range(30, 60))
     post(client, f"{channel}/new", range(30))
-    live(backlog=5).run_once()
+    live(backlog=5, once=True).run()
     assert reviewed(client, channel) == list(range(25, 60))
     assert links(client.export(f"{channel}/new")) == untangled(30)
 
@@ -114,7 +111,7 @@ def test_a_first_start_leaves_old_history_and_later_starts_miss_nothing(client, 
 def test_a_channel_that_was_deleted_and_begun_again_is_reviewed_from_its_start(client, channel, live, size):
     for count in (30, size):
         post(client, channel, range(count))
-        live().run_once()
+        live(once=True).run()
         assert links(client.export(channel)) == untangled(count)
         client.delete_channel(channel)
 
@@ -157,7 +154,7 @@ def test_a_mark_by_a_person_wins_and_no_title_outlives_its_text(client, channel,
 
     post(client, channel, range(3), {1: {"text": "printer jams"}, 2: {"text": "secret"}})
     endpoint.usually = says(answer)
-    live(llm()).run_once()
+    live(llm(), once=True).run()
     assert [(each.id, each.judged_by) for each in client.iter_questions(channel)] == [("1", "review")]
     assert "secret" not in str(client.export(channel))
 
@@ -213,7 +210,7 @@ def test_two_cannot_share_one_place(client, channel, live):
     with running(live()):
         eventually(lambda: reviewed(client, channel))
         with pytest.raises(UnbraidError, match="another `unbraid review`"):
-            live().run_once()
+            live(once=True).run()
 
 
 def test_the_command_resumes_after_a_kill(url, client, channel, live, llm, endpoint, tmp_path):
@@ -238,7 +235,7 @@ def test_the_command_resumes_after_a_kill(url, client, channel, live, llm, endpo
             process.kill()
         assert process.stderr.read().startswith(f"Sending chat text to {endpoint.url}")
     assert reviewed(client, channel) == list(range(16))
-    live(llm(window=20)).run_once()
+    live(llm(window=20), once=True).run()
     assert (links(client.export(channel)), len(endpoint.requests)) == (untangled(30), 3)
 
 

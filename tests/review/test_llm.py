@@ -14,7 +14,7 @@ from unbraid.cli.evaluate import evaluate
 from unbraid.formats import read
 from unbraid.models import Engine
 from unbraid.review.files import review_messages
-from unbraid.review.llm import check
+from unbraid.review.llm import room
 from unbraid.review.llm.answer import read_links, read_requests
 from unbraid.review.reviewer import ReviewError, WeakModelError
 from unbraid.schema import Mark, Period
@@ -167,9 +167,10 @@ def test_a_weak_model_is_stopped_before_it_sees_any_chat(run, endpoint, answer):
 
 
 def test_the_small_models_would_not_pass_the_check():
-    found = unbraid.split([each.model_dump(include={"id", "author", "text", "timestamp"}) for each in check.room()])
+    said = {"id", "author", "text", "timestamp"}
+    found = unbraid.split([each.model_dump(include=said) for each in room.window().messages])
     answers = {each.id: each.answer_ids for each in QuestionModel.load().judge(found)}
-    score = check.score({message.id: message.parent_id for message in found}, answers)
+    score = room.score({message.id: message.parent_id for message in found}, answers)
     assert not score._replace(parents=1).passes and not score._replace(questions=1).passes
 
 

@@ -1,15 +1,15 @@
 import pytest
 
-from tests.review.chat import TopicNetwork, glued, links, untangled
+from tests.review.chat import TopicReviewer, glued, links, untangled
 from unbraid.review import files
 from unbraid.review.catalog import load_reviewer
 from unbraid.review.files import review_messages
-from unbraid.review.reviewer import HindsightReviewer
+from unbraid.review.reviewer import Findings, Proposal
 from unbraid.schema import UnbraidError
 
 
-def reviewed(messages, network=None):
-    return list(review_messages(messages, HindsightReviewer(network or TopicNetwork())))
+def reviewed(messages, reviewer=None):
+    return list(review_messages(messages, reviewer or TopicReviewer()))
 
 
 def test_a_review_changes_parents_and_the_threads_follow():
@@ -49,10 +49,10 @@ def test_a_native_thread_stays_whole_when_its_head_moves():
 
 @pytest.mark.parametrize("parent", ["1", "2", "absent", "0"], ids=["itself", "later", "unknown", "system"])
 def test_a_parent_that_cannot_be_one_is_not_taken(parent):
-    network = TopicNetwork()
-    network.relink = lambda messages: [(None, 1), (parent, 1), ("1", 1)]
+    reviewer = TopicReviewer()
+    reviewer.review = lambda _: Findings({"1": Proposal(parent, 1)})
     before = glued(3, changes={0: {"kind": "system"}, 1: {"parent_id": None, "thread_id": "1"}, 2: {"thread_id": "1"}})
-    assert reviewed(before, network) == before
+    assert reviewed(before, reviewer) == before
 
 
 def test_alternatives_name_the_threads_that_their_parents_end_up_in():
@@ -63,11 +63,11 @@ def test_alternatives_name_the_threads_that_their_parents_end_up_in():
 def test_a_long_mix_of_channels_streams_in_order_and_no_seam_shows(monkeypatch):
     monkeypatch.setattr(files, "_BLOCK", 101)
     mixed = [message for pair in zip(glued(400, "a"), glued(400, "b", topics=4), strict=True) for message in pair]
-    source, network, done = iter(mixed), TopicNetwork(), []
-    output = review_messages(source, HindsightReviewer(network), done.append)
+    source, reviewer, done = iter(mixed), TopicReviewer(), []
+    output = review_messages(source, reviewer, done.append)
     after = [next(output)]
     assert source.__length_hint__() == 800 - 202
-    assert network.calls[0][-1] == str(50 + 12)
+    assert reviewer.calls[0][-1] == str(50 + 12)
     after += output
     assert (links(after[::2]), links(after[1::2])) == (untangled(400), untangled(400, 4))
     assert sum(done) == 800

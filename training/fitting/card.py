@@ -6,7 +6,6 @@ from pathlib import Path
 from ...models.catalog import CARD
 from ...models.engine import Engine
 from ...review.hindsight import Hindsight
-from ...review.reviewer import HindsightReviewer
 from ..data.training_data import TrainingData
 from ..evaluation.metrics import Scores
 from ..evaluation.predict import predict, review
@@ -64,7 +63,7 @@ def describe_trained(folder: Path, engine: Engine, data: TrainingData, command: 
     if engine.config.network.get("lookahead"):
         note = "`default`'s links on whole logs, after this review. It looks ahead. These sets also chose the epoch."
         online = predict(Engine.load("default", "cpu"), dev)
-        predictions = review(HindsightReviewer(Hindsight.load(folder)), dev, online)
+        predictions = review(Hindsight.load(folder), dev, online)
     else:
         predictions = predict(engine, dev, served=True)
     table = _score_table(by_corpus(dev, predictions))

@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from ...schema import Mark, StoredMessage
 from ..marks import marks_of
-from ..reviewer import Request, Reviewer
-from .answer import read_links, read_requests
+from ..reviewer import Reviewer, ReviewWindow
 
-_ROOM = Path(__file__).with_name("room.txt")
-_LINE = re.compile(r"^(\d+)>\d+ (\d+) (\w+): (.*)", re.M)
+_ROOM = Path(__file__).with_name("room.txt").read_text("utf-8")
+_LINE, _QUESTION = re.compile(r"^(\d+)>(\d+) (\d+) (\w+): (.*)", re.M), re.compile(r"^(\d+) [a-z]+(.*)", re.M)
 _LEAST_PARENTS, _LEAST_QUESTIONS = 0.7, 0.6
 """Well above what the small models get here. A test holds them to that."""
 
@@ -34,31 +33,28 @@ class Score(NamedTuple):
         )
 
 
-def room() -> list[StoredMessage]:
-    """With no links yet."""
+def window() -> ReviewWindow:
+    """The whole room, with no links yet."""
     messages, time = [], datetime(2025, 1, 1, tzinfo=UTC)
-    for key, pause, author, text in _LINE.findall(_ROOM.read_text("utf-8")):
+    for key, _, pause, author, text in _LINE.findall(_ROOM):
         time += timedelta(seconds=int(pause))
         said = {"id": key, "author": author, "text": text, "timestamp": time, "thread_id": key}
         messages.append(StoredMessage(channel="made-up", seq=int(key), status="assigned", source="model", **said))
-    return messages
+    return ReviewWindow(messages, 0, len(messages))
 
 
 def score(parents: Mapping[str, str | None], answers: Mapping[str, Iterable[str]]) -> Score:
     """`answers` has each question that was found. Both are by id."""
-    lines, labels = dict(enumerate(room(), 1)), re.sub(r"(?m)^(\d+>\d+) .*", r"\1", _ROOM.read_text("utf-8"))
-    links, _ = read_links(labels, list(lines))
-    requests: list[Request] = read_requests(labels, lines) or []
-    known = {(request.lines[0].id, *request.answer_ids) for request in requests}
+    links = {line: parent for line, parent, *_ in _LINE.findall(_ROOM)}
+    known = {(line, *answer.split()) for line, answer in _QUESTION.findall(_ROOM)}
     found = {(key, *list(answer_ids)[:1]) for key, answer_ids in answers.items()}
-    right = sum((parents.get(str(line), "?") or str(line)) == str(parent) for line, parent in links.items())
+    right = sum((parents.get(line, "?") or line) == parent for line, parent in links.items())
     return Score(right / len(links), 2 * len(known & found) / (len(known) + len(found)))
 
 
 def score_reviewer(reviewer: Reviewer) -> Score:
-    messages, parents, marks = room(), dict[str, str | None](), dict[str, Mark]()
-    for window in reviewer.windows(messages, 0, len(messages), lambda _: None):
-        for part, findings in reviewer.settle(window):
-            parents |= {key: link.parent_id for key, link in findings.links.items()}
-            marks |= marks_of(part, findings.requests, marks)
+    parents, marks = dict[str, str | None](), dict[str, Mark]()
+    for part, findings in reviewer.settle(window()):
+        parents |= {key: link.parent_id for key, link in findings.links.items()}
+        marks |= marks_of(part, findings.requests, marks)
     return score(parents, {key: mark.answer_ids or () for key, mark in marks.items() if mark.question})
