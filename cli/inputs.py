@@ -153,11 +153,8 @@ class Inputs(reading.ReadFlags, LlmFlags):
         """By the language model, if one is named. Where it fails, the small model's result stands."""
         if not (self.names_endpoint or self.review == "llm"):
             return found
-        checker = self.checker()
-        # With one budget for both, and with what the review learnt of the endpoint.
-        checker.endpoint = getattr(self.reviewing, "endpoint", checker.endpoint)
         try:
-            return check(checker)
+            return check(self.checker(self.reviewing))
         except ReviewError as error:
             self.failure = ReviewError(f"the offers were not checked: {error}")
             return found

@@ -47,13 +47,16 @@ class EndpointFlags:
     def llm(self) -> dict[str, Any]:
         return {name.removeprefix("llm_"): value for name, value in vars(self).items() if name.startswith("llm_")}
 
-    def checker(self) -> "OfferChecker":
+    def checker(self, reviewer: Reviewer | None = None) -> "OfferChecker":
+        """It shares a language reviewer's budget, and what that has learnt of the endpoint."""
+        from ..review.llm.endpoint import LlmEndpoint
         from ..review.llm.offers import OfferChecker
         from ..review.llm.settings import read_settings
 
-        checker = OfferChecker(read_settings(**self.llm))
-        say(checker.endpoint.notice())
-        return checker
+        if not (endpoint := getattr(reviewer, "endpoint", None)):
+            endpoint = LlmEndpoint(read_settings(**self.llm))
+            say(endpoint.notice())
+        return OfferChecker(endpoint)
 
 
 @dataclass

@@ -9,10 +9,18 @@ from ..models.links import head_of
 from ..schema import Mark, Period, StoredMessage
 from ..schema.text import count
 from .marks import marks_of
-from .reviewer import BudgetError, Findings, Proposal, Reviewer, ReviewError, ReviewWindow, WeakModelError
+from .reviewer import (
+    MOST_FAILURES,
+    BudgetError,
+    Findings,
+    Proposal,
+    Reviewer,
+    ReviewError,
+    ReviewWindow,
+    WeakModelError,
+)
 
 _BLOCK = 10_000
-_FAILURES_IN_A_ROW = 4
 
 
 def review_messages(
@@ -62,9 +70,9 @@ class _Run:
 
     def findings(self, windows: list[ReviewWindow]) -> Iterator[tuple[ReviewWindow, Findings]]:
         """In the windows' order."""
+        self._reviewer.announce(windows)
         if not windows:
             return
-        self._reviewer.announce(windows)
         try:
             self._reviewer.check()
         except WeakModelError:
@@ -94,8 +102,8 @@ class _Run:
         try:
             parts.extend(self._reviewer.settle(window))
         except ReviewError as error:
-            self._failures_in_a_row += not isinstance(error, BudgetError)
-            if error.fatal or self._failures_in_a_row >= _FAILURES_IN_A_ROW:
+            self._failures_in_a_row = 0 if parts or isinstance(error, BudgetError) else self._failures_in_a_row + 1
+            if error.fatal or self._failures_in_a_row >= MOST_FAILURES:
                 self._given_up = error
             return parts, error
         self._failures_in_a_row = 0

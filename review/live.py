@@ -208,7 +208,7 @@ class LiveReview:
                 channel.rewinds += 1
         if error:
             channel.retry_at = now + self._after_failure(f"{name}: ", error, channel.failures)
-        channel.failures = channel.failures + 1 if error else 0
+        channel.failures = channel.failures + 1 if error and not visit.judged else 0
         if visit.more or error:
             channel.unseen = inf
         else:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,6 +11,8 @@ from ..schema import Outcome, StoredMessage, UnbraidError
 Say = Callable[[str], None]
 """Tells the user one line."""
 
+MOST_FAILURES = 4
+"""Of windows in a row, or of the parts of one, after which the rest is not tried."""
 _FEWEST_JUDGED, _LEAST_CONTEXT = 4, 6
 
 
@@ -67,6 +69,8 @@ class ReviewWindow:
     stop: int
     find: Callable[[str], StoredMessage | None] = lambda _: None
     """Any message of the channel, by its id."""
+    brief: bool = False
+    """Only the ends of each text are to be read."""
 
     @property
     def size(self) -> int:
@@ -82,16 +86,27 @@ class ReviewWindow:
         guesses = (message for message in self.judged if message.source in ("model", "rule"))
         return [message for message in guesses if not (message.new_thread or message.in_thread)]
 
+    def possible(self, links: dict[str, Proposal]) -> dict[str, Proposal]:
+        """Those that give a movable message no parent, or an earlier one that somebody said."""
+        shown = {message.id: message for message in self.messages}
+
+        def points_back(message: StoredMessage, parent_id: str | None) -> bool:
+            parent = parent_id and (shown.get(parent_id) or self.find(parent_id))
+            return parent_id is None or bool(parent and parent.is_speech and parent.seq < message.seq)
+
+        proposed = ((message, links[message.id]) for message in self.movable if message.id in links)
+        return {message.id: link for message, link in proposed if points_back(message, link.parent_id)}
+
     def around(self, start: int, stop: int, before: int, after: int) -> "ReviewWindow":
         """A part of it, with so many messages as context."""
         left = max(start - before, 0)
         return ReviewWindow(self.messages[left : stop + after], start - left, stop - left, self.find)
 
     def smaller(self) -> list["ReviewWindow"]:
-        """Its halves, each with less context. None, if it is as small as can be of use."""
+        """Its halves, each with less context, and as a last resort its brief form."""
         context = max(self.start, len(self.messages) - self.stop)
         if self.size <= _FEWEST_JUDGED and context <= _LEAST_CONTEXT:
-            return []
+            return [] if self.brief else [replace(self, brief=True)]
         context, middle = max(context * 3 // 4, self.size // 8, _LEAST_CONTEXT), self.start + self.size // 2
         cuts = [self.start, middle, self.stop] if self.size > _FEWEST_JUDGED else [self.start, self.stop]
         return [self.around(start, stop, context, context) for start, stop in pairwise(cuts)]
@@ -139,22 +154,22 @@ class Reviewer(ABC):
             raise self.failure
 
     def settle(self, window: ReviewWindow) -> Iterator[tuple[ReviewWindow, Findings]]:
-        """The window, or else its parts that fit, each with the findings that may be carried out."""
-        try:
-            links, requests = self.review(window) if self.wants(window) else Findings({})
-        except TooLongError:
-            if not (parts := window.smaller()):
-                raise
-            for part in parts:
-                yield from self.settle(part)
-            return
-        shown = {message.id: message for message in window.messages}
+        """The window, or else its parts that fit, each with the findings that may be carried out.
 
-        def points_back(message: StoredMessage) -> bool:
-            if (parent_id := links[message.id].parent_id) is None:
-                return True
-            parent = shown.get(parent_id) or window.find(parent_id)
-            return bool(parent and parent.is_speech and parent.seq < message.seq)
-
-        valid = {each.id: links[each.id] for each in window.movable if each.id in links and points_back(each)}
-        yield window, Findings(valid, requests)
+        The error of a part that the model could not do is raised once the others have had their turn.
+        """
+        pending, failures = [window], list[WindowError]()
+        while pending and len(failures) < MOST_FAILURES:
+            part = pending.pop(0)
+            try:
+                links, requests = self.review(part) if self.wants(part) else Findings({})
+            except TooLongError:
+                if not (smaller := part.smaller()):
+                    raise
+                pending[:0] = smaller
+            except WindowError as error:
+                failures.append(error)
+            else:
+                yield part, Findings(part.possible(links), requests)
+        if failures:
+            raise failures[0]

@@ -72,7 +72,9 @@ class Visit:
             self._move(part, findings)
             made |= (marks := marks_of(part, findings.requests, made))
             self._mark(part, findings, marks)
-            self.place = past(part.messages[part.stop - 1])
+            if part.messages[part.start] is messages[start]:  # no part before it has failed
+                start += part.size
+                self.place = past(messages[start - 1])
             self.judged += len(findings.links.keys() | marks.keys())
 
     def _find(self, message_id: str) -> StoredMessage | None:

@@ -42,7 +42,7 @@ class LlmEndpoint:
     """Several threads may ask at once."""
 
     def __init__(self, settings: LlmSettings) -> None:
-        self._settings, self.route = settings, ChatRoute(settings.url, settings.key.get_secret_value())
+        self.settings, self.route = settings, ChatRoute(settings.url, settings.key.get_secret_value())
         if not settings.model:
             raise UnbraidError("name the language model with --llm-model or UNBRAID_LLM_MODEL")
         self.budget = Budget(settings.budget, settings.daily_budget)
@@ -58,13 +58,13 @@ class LlmEndpoint:
 
     def notice(self, cost: str = "") -> str:
         """Where the text will go."""
-        line = f"Sending chat text to {self.route.address} ({self._settings.model}), and nowhere else{cost}"
+        line = f"Sending chat text to {self.route.address} ({self.settings.model}), and nowhere else{cost}"
         line += f". It stops at the budget of {self.budget.total:,} tokens" * (self.budget.total < inf)
         return line + f". It spends at most {self.budget.daily:,} tokens a day" * (self.budget.daily < inf) + "."
 
     def ask(self, prompt: Prompt) -> str:
         if prompt.total_tokens > self._largest:
-            raise TooLongError("even a few lines are too long for the model's context, or for the budget")
+            raise TooLongError("even a few lines do not fit; give the model a longer context, or a larger budget")
         try:
             for _ in range(_ADAPTATIONS):
                 retries = Retries(_RETRIES, passing=lambda each: isinstance(each, PassingError), patience=_LONGEST_WAIT)
@@ -113,12 +113,12 @@ class LlmEndpoint:
         limit = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
         optional = self._fields | {limit: allowance}
         optional = {name: value for name, value in optional.items() if name not in self._refused}
-        fields = {"model": self._settings.model, "messages": turns} | optional | self._settings.options
+        fields = {"model": self.settings.model, "messages": turns} | optional | self.settings.options
         return {name: value for name, value in fields.items() if value is not None}
 
     def _learn_from(self, error: RefusedError, request: dict[str, Any]) -> None:
         """The context's length, or the fields that were sent unasked and are refused. Raises one that tells neither."""
-        unasked = request.keys() - {"model", "messages"} - self._settings.options.keys()
+        unasked = request.keys() - {"model", "messages"} - self.settings.options.keys()
         hints = {"reasoning_effort": "reasoning|think", "max_completion_tokens": "max_(completion_)?tokens"}
         if error.too_long:
             self.context = min(self.context, error.context)
@@ -131,7 +131,7 @@ class LlmEndpoint:
         self._running.append(prompt)
         try:
             # A local server may answer one request at a time.
-            completion = self.route.complete(request, self._settings.timeout * len(self._running))
+            completion = self.route.complete(request, self.settings.timeout * len(self._running))
         except SilenceError:
             self.budget.spend(prompt.total_tokens)  # it may well be billed
             raise

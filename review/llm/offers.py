@@ -7,7 +7,6 @@ from multiprocessing.pool import ThreadPool
 from ...schema import NEAREST, Faq, FaqEntry, Question, SimilarThreads
 from ..reviewer import WindowError
 from .endpoint import LlmEndpoint, Prompt
-from .settings import LlmSettings
 from .sheet import shortened
 
 _INSTRUCTIONS = """\
@@ -23,8 +22,8 @@ _AT_ONCE = 2 * NEAREST
 class OfferChecker:
     """Its methods may raise `ReviewError`. Nothing is cached."""
 
-    def __init__(self, settings: LlmSettings) -> None:
-        self.endpoint, self._parallel = LlmEndpoint(settings), settings.parallel
+    def __init__(self, endpoint: LlmEndpoint) -> None:
+        self._endpoint = endpoint
 
     def pick(self, text: str, earlier: Sequence[Question]) -> list[Question]:
         """Best first."""
@@ -50,7 +49,7 @@ class OfferChecker:
             return lead.full_text, [*others, *(each for person, each in near.items() if person not in askers)]
 
         asked = list(map(candidates, found.entries))
-        with ThreadPool(self._parallel) as pool:
+        with ThreadPool(self._endpoint.settings.parallel) as pool:
             picks = list(pool.imap(lambda pair: self.pick(*pair), asked))
         entries, taken = [], set[tuple[str, str]]()
         for old, picked in zip(found.entries, picks, strict=True):
@@ -64,7 +63,7 @@ class OfferChecker:
     def _pick(self, text: str, earlier: Sequence[Question]) -> list[Question]:
         lines = (f"{number}: {shortened(each.full_text or each.text)}" for number, each in enumerate(earlier, 1))
         prompt = Prompt(_INSTRUCTIONS, "\n".join([f"new: {shortened(text)}", *lines]), 3 * len(earlier))
-        if not (found := _ANSWER.fullmatch(self.endpoint.ask(prompt)[:500])):
+        if not (found := _ANSWER.fullmatch(self._endpoint.ask(prompt)[:500])):
             raise WindowError("the answer was neither numbers nor none")
         numbers = dict.fromkeys(map(int, re.findall("[0-9]+", found[1] or "")))
         return [earlier[number - 1] for number in numbers if 0 < number <= len(earlier)]

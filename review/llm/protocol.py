@@ -15,6 +15,7 @@ from ..reviewer import ReviewError, WindowError
 
 _LONGEST_ANSWER = 1 << 20
 _TOO_LONG = re.compile(r"context[ _](?:length|size|window)|(?:prompt|input) is too long|request too large", re.I)
+_MESSAGE = re.compile(r'"message": ?"((?:[^"\\]|\\.)+?)\.?"')
 _CONTEXT = re.compile(r'(?:"n_ctx": ?|maximum context length is |context length of only )([0-9]{3,9})')
 
 
@@ -119,7 +120,8 @@ class ChatRoute:
 
     def _refusal(self, response: httpx.Response, said: str) -> ReviewError:
         status, said = response.status_code, said.replace(self._key, "[key]") if self._key else said
-        detail = describe(Exception(f"{self.address} answered {status} {' '.join(said.split())}"))
+        words = found[1] if (found := _MESSAGE.search(said)) else said
+        detail = describe(Exception(f"{self.address} answered {status} {' '.join(words.split())}"))
         if status == 402 or "insufficient_quota" in said:
             return ReviewError(f"{detail}; the account has no credit left", fatal=True)
         if status in (400, 413, 422) or _TOO_LONG.search(said):

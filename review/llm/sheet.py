@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
-from itertools import islice
+from itertools import islice, pairwise
 
 from ...schema import StoredMessage
 from ..reviewer import ReviewWindow
@@ -43,7 +43,9 @@ TITLE: the need in at most ten words, all taken from LINES.
 
 Write nothing else."""
 
-_HEAD, _TAIL, _LONGEST_NAME = 220, 60, 24
+_ENDS, _BRIEF_ENDS = (220, 60), (50, 20)
+"""The characters that are kept of a long text's start and end."""
+_LONGEST_NAME = 24
 _TOKENS_A_LINK, _TOKENS_A_LINE = 8, 3
 """In an answer: for each link, and for the requests that so many lines hold."""
 _GENERATIONS, _FEWEST_EARLIER = 4, 10
@@ -65,17 +67,19 @@ def sheet_of(window: ReviewWindow) -> Sheet:
     numbers = {message.id: number for number, message in enumerate(shown, 1)}
     # A link that reaches out of sight cannot be judged.
     asked = [numbers[each.id] for each in window.movable if (each.parent_id or each.id) in numbers]
-    chat = "\n".join(_line(message, above, numbers) for message, above in zip(shown, shown[:1] + shown, strict=False))
+    pairs = pairwise(shown[:1] + shown)
+    chat = "\n".join(f"{_head(each, above, numbers)}: {shortened(each.text, window.brief)}" for above, each in pairs)
     task = f"Write the links for {_ranges(asked)}, then REQUESTS." if asked else "Write no links, only REQUESTS."
     expected = _TOKENS_A_LINK * len(asked) + _TOKENS_A_LINE * len(shown)
     return Sheet(dict(enumerate(shown, 1)), asked, Prompt(_INSTRUCTIONS, f"{chat}\n\n{task}", expected))
 
 
-def shortened(text: str) -> str:
+def shortened(text: str, brief: bool = False) -> str:
     """On one line, so that no text can pass for another line. A long text keeps its end, where the question may be."""
     ends = text if len(text) <= 4000 else f"{text[:3000]} {text[-1000:]}"
     flat = " ".join(_LONG_LINK.sub(lambda link: link[1] + "…" * bool(link[2]), ends).split())
-    return flat if len(flat) <= _HEAD + _TAIL else f"{flat[:_HEAD]}…{flat[-_TAIL:]}"
+    head, tail = _BRIEF_ENDS if brief else _ENDS
+    return flat if len(flat) <= head + tail else f"{flat[:head]}…{flat[-tail:]}"
 
 
 def _ancestors(window: ReviewWindow) -> Iterator[StoredMessage]:
@@ -93,12 +97,12 @@ def _ancestors(window: ReviewWindow) -> Iterator[StoredMessage]:
                     yield message
 
 
-def _line(message: StoredMessage, above: StoredMessage, numbers: dict[str, int]) -> str:
+def _head(message: StoredMessage, above: StoredMessage, numbers: dict[str, int]) -> str:
     known = message.source in ("reply", "correction", "review")
     link = f">{numbers.get(message.parent_id or message.id, '?')}" if known else ""
     author = " ".join(_NOT_IN_A_NAME.sub(" ", message.author[:_LONGEST_NAME]).split()) + " (bot)" * message.bot
     pause = _pause(message.timestamp - above.timestamp)
-    return f"{numbers[message.id]}{link}{pause} {author}: {shortened(message.text)}"
+    return f"{numbers[message.id]}{link}{pause} {author}"
 
 
 def _pause(gap: timedelta) -> str:

@@ -5,10 +5,12 @@ import json
 import pytest
 
 from tests.review.chat import glued, links, untangled
-from tests.review.endpoint import Endpoint, asked, by_topic, dribbles, fails, hangs, hangs_up, says
+from tests.review.endpoint import Endpoint, asked, by_topic, dribbles, fails, hangs, hangs_up, says, texts
 from unbraid.review.catalog import load_reviewer
 from unbraid.review.files import review_messages
 from unbraid.schema import UnbraidError
+
+UNSEEN_THOUGHTS = {"content": "1>1", "usage": {"prompt_tokens": 900, "completion_tokens": 3, "total_tokens": 2500}}
 
 
 def tokens(handler):
@@ -70,6 +72,17 @@ def test_windows_are_fitted_to_a_short_context(run, endpoint, too_long, context)
     assert (f"context holds {context:,} tokens" in said, len(cut) <= 4) == (True, True)
 
 
+def test_the_longest_lines_fit_a_short_context_and_a_part_that_fails_costs_no_other(run, endpoint):
+    def behave(handler, prompt):
+        answer = "No." if texts(prompt)[asked(prompt)[0]].startswith("topic0 0 ") else by_topic
+        says(answer, usage={"prompt_tokens": min(tokens(handler) * 3, 4096)})(handler, prompt)
+
+    endpoint.usually = behave
+    after, said = run(glued(32, changes={n: {"text": f"topic{n % 3} {n} " + "字" * 300} for n in range(32)}))
+    assert [int(message.id) for message in after if not message.marks] == [0, 1, 2, 3]
+    assert "no review of 4 messages" in said and "review failed" not in said
+
+
 def test_a_count_that_is_round_by_chance_is_no_context(run, endpoint):
     endpoint.script = [says(by_topic, usage={"prompt_tokens": count}) for count in (1024, 1044)]
     after, said = run(glued(9))
@@ -81,7 +94,9 @@ def test_an_answer_that_was_cut_is_never_read(run, endpoint):
     assert links(run(glued(60))[0]) == untangled(60)
 
 
-@pytest.mark.parametrize("thinking", [{"reasoning": "Hm"}, {"reasoning_content": "Hm"}, {"content": "<think>Hm"}, {}])
+@pytest.mark.parametrize(
+    "thinking", [{"reasoning": "Hm"}, {"reasoning_content": "Hm"}, {"content": "<think>Hm"}, {}, UNSEEN_THOUGHTS]
+)
 @pytest.mark.parametrize("needs", [20_000, 10**9])
 def test_a_thinking_model_gets_room_or_else_is_asked_not_to_think(run, endpoint, thinking, needs):
     def behave(handler, prompt):
@@ -124,7 +139,7 @@ def test_fields_that_a_reasoning_model_refuses_are_changed_once(run, endpoint):
         (says(None), "fewer than half of the links", 4),
         (says(lambda prompt: by_topic(prompt).partition("REQ")[0]), "nothing of the questions", 4),
         (says(by_topic, "content_filter"), "content filter", 4),
-        (says(by_topic, "length"), "was cut off", 24),
+        (says(by_topic, "length"), "was cut off", 28),
         (says("la " * 99, "length", {"completion_tokens": 9000}), "wrote on and on", 4),
     ],
 )

@@ -171,12 +171,15 @@ def test_it_keeps_what_it_owes_across_a_restart(client, channel, live, llm, endp
     assert links(client.export(channel)) == untangled(6)
 
 
-def test_a_window_that_is_refused_holds_up_no_other(client, channel, live, llm, endpoint):
-    endpoint.usually = lambda to, prompt: (fails(400) if "rude" in texts(prompt).values() else says(by_topic))(
-        to, prompt
-    )
+@pytest.mark.parametrize("window", [20, 100], ids=["whole", "a part"])
+def test_a_window_that_is_refused_holds_up_no_other(client, channel, live, llm, endpoint, window):
+    def behave(handler, prompt):
+        lines = texts(prompt).values()
+        (fails(413) if len(lines) > 22 else fails(400) if "rude" in lines else says(by_topic))(handler, prompt)
+
+    endpoint.usually = behave
     post(client, channel, range(26), {0: {"text": "rude", "new_thread": True}, 1: {"new_thread": True}})
-    with running(live(llm(window=20), quiet_after=0)):
+    with running(live(llm(window=window), quiet_after=0)):
         eventually(lambda: 25 in reviewed(client, channel))
         assert 2 not in reviewed(client, channel)
         client.delete_message(channel, 0)
