@@ -117,7 +117,7 @@ class Dates:
 
     def moment(self, stamp: Stamp, where: str) -> datetime:
         if stamp.unclear_zone and not self._source.options.timezone:
-            detail = f'"{stamp.unclear_zone}" is an ambiguous zone, and was taken as UTC; pass --timezone'
+            detail = f'the zone "{stamp.unclear_zone}" is ambiguous or unknown, and was taken as UTC; pass --timezone'
             self._source.report_once("ambiguous_zone", f"{where}: {detail}")
         if stamp.day is None:
             return self.clock.tick(stamp.time or timedelta(), whole_day=stamp.half_named)

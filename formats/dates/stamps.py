@@ -17,10 +17,13 @@ _DATE_FOLDERS = re.compile(r"/(19|20)\d\d([-_/]\d\d?){0,2}(?=/|$)")
 _ZONES = {
     "Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3, "SGT": 8,
     "HKT": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "BRT": -3, "EDT": -4, "EST": -5,
-    "CDT": -5, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8,
+    "CDT": -5, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8, "MEZ": 1, "MESZ": 2, "МСК": 3,
 }  # fmt: skip
 """Those that stand for one offset. CST, IST and BST each stand for several."""
-_ZONE = re.compile(rf"(?<![^\W\d])(?:(?i:{'|'.join(_ZONES)})|(?!OCT|SEPT|SAT)[A-Z]{{1,4}}T|WI(?:B|TA))(?![^\W\d])")
+_OTHER_ZONES = (
+    r"(?!OCT|SEPT|SAT)[A-Z]{1,4}T|WI(?:B|TA)|ChST|[cib]st|[A-Z][a-z]+(?:/[A-Z]\w+)+|(?:[A-Z][a-z]+ ){1,3}Time"
+)
+_ZONE = re.compile(rf"(?<![^\W\d])(?:(?i:{'|'.join(_ZONES)})|{_OTHER_ZONES})(?![^\W\d])")
 _OFFSET = re.compile(r"(?<=:\d\d)([\d.]*\D{0,12}?)([+−-])(\d\d?):?(\d\d)?(?![\d/.-])(?: \(\D*\)$| [A-Z]{3,5}$)?")
 _COMMON = re.compile(
     r"(?:(\d{1,4}([./-])\d\d?\2\d{2,4}),? )?([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?(?:[ \u202f]([AP])M)?", re.A

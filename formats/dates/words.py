@@ -49,6 +49,7 @@ def _vocabulary(language: str) -> tuple[dict[str, Meaning], re.Pattern[str]]:
     ]
     widths = [(context, width) for context in ("stand-alone", "format") for width in ("wide", "abbreviated")]
     entries += [(name[:3], {"month": number}) for number, name in locale.months["format"]["wide"].items()]
+    entries += [(name, {"weekday": day}) for day, name in locale.days["format"]["short"].items() if language == "th"]
     for context, width in widths:
         entries += [(name, {"weekday": day}) for day, name in locale.days[context][width].items()]
         periods = locale.day_periods[context][width].items()

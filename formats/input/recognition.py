@@ -58,10 +58,12 @@ _PLATFORMS = (
 """The lists in which a platform's messages stand, how one is told, and their reader."""
 _PAGES = ((telegram.is_page, telegram.read_page), (discord.is_page, discord.read_page))
 _WHATSAPP_FILE = re.compile(r"_chat\.txt|.*WhatsApp.*\.txt", re.I)
-_PROGRAM_LOG = re.compile(r"[\W\dTZ]{8,40}(?:\w+(?:\.| - ))?(?:INFO|DEBUG|WARN(?:ING)?|ERROR|TRACE)\b")
+_NOT_CHAT = re.compile(r"[\W\dTZ]{8,40}(?:\w+(?:\.| - ))?(?:INFO|DEBUG|WARN(?:ING)?|ERROR|TRACE)\b|[\d:.,]+ --> \d")
+"""A line of a program's log, or of subtitles."""
 _JSON_START = re.compile(r'\s*+(?:(?:```|//).*+\s*+)?(?:\{\s*(?:["}]|$)|\[\s*(?:[{\[\]]|$))')
 _PAGE = re.compile(r"\s*<(!doctype |html[ >]|\?xml )", re.I)
-_LINES, _WIDTH = 200, 2000  # how much of a file is looked at
+_LINES, _CHAT_LINES, _WIDTH = 200, 50, 2000
+"""How much of a file is searched for a table's header, and for chat."""
 _KNOWN = "a known program's export, an IRC or stream log, JSON Lines, CSV or an xlsx workbook"
 
 _MEDIA = re.compile(r"\.(jpe?g|png|gif|webp|heic|tgs|mp[34]|m4a|mov|webm|ogg|opus|aac|wav|pdf)$|\.html_Files/", re.I)
@@ -143,8 +145,8 @@ def _chat_reader(source: Source, lines: list[str]) -> tuple[int, _Reader | None]
 
     A layout needs someone to speak in it, and a log a fifth of the lines. Of those, the one that starts first wins.
     """
-    filled = [(number, line[:_WIDTH]) for number, line in enumerate(lines) if line.strip()]
-    timed, head = [pair for pair in filled if not _PROGRAM_LOG.match(pair[1])], "\n".join(lines)
+    filled = [(number, line[:_WIDTH]) for number, line in enumerate(lines) if line.strip()][:_CHAT_LINES]
+    timed, head = [pair for pair in filled if not _NOT_CHAT.match(pair[1])], "\n".join(lines)
     claims: list[tuple[int, int, _Reader]] = []
     for layout in LAYOUTS:
         if not layout.sign or layout.sign.search(head):

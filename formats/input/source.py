@@ -27,7 +27,6 @@ _CONTROLS = re.compile("[\x00\x04-\x08\x0e\x10\x12-\x15]")
 
 _ERAS = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
 _SELDOM_USED = ("iso8859-3", "iso8859-4", "iso8859-10", "iso8859-14", "iso8859-16")
-_NOT_PLAIN = re.compile(rb"[\x00\x80-\xff]")
 _UNDECODED = "\udcff"
 codecs.register_error("unbraid.mark", lambda error: (_UNDECODED, getattr(error, "end", 0)))
 
@@ -38,6 +37,10 @@ def ignore(_: Notice) -> None:
 
 def stem_of(name: str) -> str:
     return _SUFFIXES.sub("", PurePosixPath(name).name[:300])
+
+
+def _is_plain(text: bytes) -> bool:
+    return text.isascii() and b"\0" not in text
 
 
 def check_encoding(encoding: str) -> str:
@@ -147,7 +150,7 @@ class Source:
             blocks = iter(partial(stream.read, _BLOCK), b"")
             start = next(blocks, b"") + b"".join(islice(filterfalse(bytes.isascii, blocks), 2))
         lines = start.splitlines(keepends=True)
-        return b"".join(line for line, below in pairwise([*lines, b""]) if _NOT_PLAIN.search(line + below))
+        return b"".join(line for line, below in pairwise([*lines, b""]) if not _is_plain(line + below))
 
     @cached_property
     def _newline(self) -> str | None:

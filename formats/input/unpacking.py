@@ -25,8 +25,8 @@ DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, tarfile.TarError, zlib.error, EO
 """What reading a damaged archive raises."""
 
 _GZIP = b"\x1f\x8b"
-_HIDDEN = re.compile(r"__MACOSX$|\.(?!\.$|[0-9A-F]{2}.*\.json$)")
-"""zulip-archive's files may start with an encoded byte, such as `.2E`."""
+_HIDDEN = re.compile(r"__MACOSX$|\.(?!\.$|json$|[0-9A-F]{2}.*\.json$)")
+"""zulip-archive names a file after its topic, which may be empty or start with an encoded byte, such as `.2E`."""
 _ZIPS = (b"PK\x03\x04", b"PK\x05\x06")
 
 

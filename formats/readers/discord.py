@@ -38,7 +38,8 @@ def is_message(record: Object) -> bool:
 
 
 def is_api_message(record: Object) -> bool:
-    return "username" in dig(record, "author") and {"id", "content", "timestamp", "channel_id"} <= record.keys()
+    own_keys = record.keys() & {"channel_id", "edited_timestamp", "mention_everyone", "message_reference"}
+    return "username" in dig(record, "author") and {"id", "content", "timestamp"} <= record.keys() and bool(own_keys)
 
 
 def package_refusal(name: str) -> FormatError:
@@ -105,7 +106,7 @@ def _draft(source: Source, where: str, record: Object) -> Draft:
     mentioned = {first_text(user, "id"): _name(source, user) for user in as_objects(record.get("mentions"))}
     for user in (user for each in as_objects(record.get("reactions")) for user in as_objects(each.get("users"))):
         _name(source, user)
-    if "channel_id" in record:  # the API leaves mentions and emoji as markup
+    if "<" in text:  # the API leaves mentions and emoji as markup, and so may the exporter
         text = _MARKUP.sub(lambda m: f"@{mentioned.get(m[1], m[1])}" if m[1] else m[2] or m[3] + m[4], text)
     fields = {
         "id": first_text(record, "id"),
@@ -165,13 +166,13 @@ def is_page(head: str) -> bool:
 def _page_text(page: Fragment) -> str:
     for mark in page.all("chatlog__edited-timestamp"):
         mark.text = ""
-    links = [link.get("href", "") for each in page.all("chatlog__attachment") for link in each.iter("a")]
-    media = [each.get("src", "") for each in page.all("chatlog__attachment-media", "chatlog__embed-generic-image")]
-    media += [file.get("src", "") for each in page.all("chatlog__attachment") for file in each.iter("source")]
+    holders = page.all("chatlog__attachment", "chatlog__forwarded-attachments")
+    holders += page.all("chatlog__embed-generic-image", "chatlog__embed-generic-video", "chatlog__embed-generic-gifv")
+    files = (file.get("href") or file.get("src", "") for each in holders for file in each.iter("a", "img", "source"))
     return (
         page.text("chatlog__content", "chatlog__forwarded-content", "chatlog__system-notification-content")
         or page.text("chatlog__embed-title", "chatlog__embed-description", "chatlog__embed-field")
-        or as_attachments([*(links or media), page.attribute("title", "chatlog__sticker")])
+        or as_attachments([*dict.fromkeys(files), page.attribute("title", "chatlog__sticker")])
     )
 
 
@@ -188,7 +189,7 @@ def read_page(source: Source, timeline: Timeline) -> None:
             user = {"id": name.get("data-user-id", ""), "nickname": words_of(name), "name": name.get("title")}
             sender = {"author": _name(source, user | {"bot": is_bot}), "author_id": user["id"], "bot": is_bot}
         mentions = [each for each in page.all("chatlog__markdown-mention") if each.get("title")]
-        for each in mentions:
+        for each in mentions + page.all("chatlog__reply-author", "chatlog__reference-name"):
             _name(source, {"nickname": words_of(each).removeprefix("@"), "name": each.get("title")})
         if target := re.search(r"\d+", page.attribute("onclick", "chatlog__reply-link", "chatlog__reference-link")):
             parent = target[0]

@@ -51,8 +51,12 @@ _NAMED_LATER = (
     re.compile(r"(?:Server)?[Mm]ode[/ ][#&]\S* \[.*\]\s+by (\S+)"),
     re.compile(r"\.\.\[topic/[^:\s]+:(.{1,64}?)\] ?:"),
     re.compile(r"(?:Joins|Parts|Quits): (\S+)"),
-    re.compile(r"(\S+) (?:→ \S+$|(?:joined|left|quit) \(\S+@|set (?:[+-]\w|channel mode|the topic to\W))"),  # IRCCloud
+    re.compile(  # IRCCloud
+        r"(\S+) (?:→ \S+$|(?:joined|left|quit) \(\S+@|set (?:[+-]\w|channel mode|the topic to\W)"
+        r"|(?:de-?)?(?:opped|voiced) \S+$|(?:un-?)?banned \S+@)"
+    ),
 )
+_UNMARKED_EVENT = re.compile(r"\S+ \(\S+@\S+\) (?:joined|left|quit)")
 _ANONYMOUS = re.compile(
     r"Topic (?:for|set|is)\b|Netsplit\b|Irssi:|Now talking\b|Channel [#&]|Mode [#&]|You(?:'re| are) "
     r"|Channel (?:mode|timestamp)\b|(?:Joined|Left) channel\b|Socket closed"
@@ -118,7 +122,7 @@ def parse_speech(body: str, *, timed: bool) -> Speech | None:
         return Speech(bare(found[1]), (found[2] or "").strip(), bot=True)
     if timed and (found := _COLON.match(body)):
         return Speech(found[2], (found[3] or "").strip(), channel=found[1])
-    return None
+    return event(body) if timed and _UNMARKED_EVENT.match(body) else None
 
 
 class _LogLine(NamedTuple):

@@ -30,6 +30,8 @@ class Layout(NamedTuple):
     dated: bool = True
     """Each stamp has a date."""
     names_days: bool = False
+    marks_names: bool = True
+    """Otherwise `author` is only a name's first word, and the rest of it starts `text`."""
 
 
 def _patterns(*patterns: str) -> tuple[re.Pattern[str], ...]:
@@ -85,7 +87,7 @@ def _element(fields: Fields, parts: Fields) -> None:
         fields.update(author=acted[1], text=acted[2], kind="action")
 
 
-_SIGNAL_QUOTE = re.compile(r"\A\n++((?:>.*+(?:\n++|\Z))++)")
+_SIGNAL_QUOTE = re.compile(r"\A\n++((?:>.*+\n?)++)")
 _SIGNAL_REACTIONS = re.compile(r"\n\(- .{1,2000}? -\)")
 _SIGNAL_FILE = re.compile(r"!?\[([^\[\]\n]{0,255})\]\((\.\.?/[^()\n]{1,500})\) *")
 _SIGNAL_NOTICE = re.compile(r"\(This message was deleted\)|(Incoming|Outgoing|Missed) (\w+ )?call( \(.*\))?|")
@@ -102,26 +104,41 @@ def _signal(fields: Fields, parts: Fields) -> None:
 
 
 _ZOOM_STAMP = r"(?P<stamp>(?:\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d)"
-_ZOOM_FROM = r"\s+(?:From|Von|De|Da|Van|Od|От|Från|Dari|来自|从|從|開始|발신자|시작)\s+(?P<author>.{1,100}?)"
-_ZOOM_TO = r"\s+(?i:to|an|à|a|para|naar|do|кому|till|ke|到|对|至|に|수신자)\s+(?P<to>(?:(?! [Tt]o ).){1,120}?)"
+_ZOOM_FROM_AND_TO = (
+    ("From", "[Tt]o"), ("Von", "[Aa]n"), ("De", "(?:[aàÀ]|[Pp]ara)"), ("Da", "a"), ("Van", "(?:[Nn]aar|[Aa]an)"),
+    ("Od", "[Dd]o"), ("От", "(?:[Кк]ому|для|до)"), ("Fr[åa]n?", "[Tt]ill?"), ("Dari", "[Kk]e(?:pada)?"),
+    ("Từ", "(?:[Đđ]ến|tới)"), ("Kimden", "Kime"), ("来自|[从從]", "(?:[到对對至]|发给)"),
+    ("開始|送信元|差出人", "(?:終了|に|送信先|宛先)"), ("발신자|시작", "(?:수신자|종료)"),
+)  # fmt: skip
+_ZOOM_HEADERS = (
+    *(
+        rf"\s+(?:{by})\s+(?P<author>.{{1,100}}?)(?:\s+{to}\s+(?P<to>(?:(?! {to} ).){{1,120}}?))? ?:"
+        for by, to in _ZOOM_FROM_AND_TO
+    ),
+    r"\s+(?P<author>.{1,100}?)\s+(?:[对對致]|から)\s+(?P<to>.{1,120}?) ?[:：]",
+)
 _ZOOM_REPLY = re.compile(
-    r"\A(?:Replying to|Antworten auf|Antwort auf|Respondiendo a|Respondendo a|Répondre à|En réponse à|Rispondendo a"
-    r"""|Antwoord verzenden naar|Ответ на|回复|回覆) ?["“„«](.{1,2000}?)["”“»]:?(?:\s*\n|\Z| (?=[^"\n]*(?:\n|\Z)))""",
+    r"\A(?:Replying to|Antworte?n? auf|Respondiendo a|Respondendo a|Répondre à|En réponse à|Rispondendo a"
+    r"""|Antwoord verzenden naar|Ответ на|回复|回覆) ?["“„«](.{1,2000}?)["”“»]:?(?:\s*\n|\Z| (?=[^"\n]*(?:\n|\Z)))"""
+    r"""|\A[^"\n]{0,30}["“„«「]([^\n]{1,30}\.\.\.)["”“»」][^"\n]{0,20}\n\n""",  # in any language, if it is cut short
     re.S,
 )
+_EMOJI = "[\u2600-\u2b55\U0001f300-\U0001faff]"
 _ZOOM_REACTION = re.compile(
     r"(?:Reacted to|A réagi à|Reagiu a|Reaccionó a|Se ha reaccionado a|Hat auf|Ha reagito a|Heeft gereageerd op) "
     r".{1,2000} (?:with|avec|com|con|mit|met) [^\w ]\S{0,20}(?: reagiert)?"
-    r'|Removed an? \S+ (?:reaction )?from ".*"',
+    r'|Removed an? \S+ (?:reaction )?from ".*"'
+    rf"""|(?=.*{_EMOJI})[^"\n]{{0,40}}["“„«「][^\n]{{20}}\.\.\.["”“»」][^"\n]{{0,30}}""",
     re.S,
 )
-_ZOOM_PRIVATE = re.compile(r"(.+?) ?\((?:privately|direct message)\)", re.I)
+_ZOOM_REACTORS = re.compile(rf"(?:\n[^\n:]{{1,300}}:{_EMOJI}\W{{0,8}}?)+\Z")
+_ZOOM_PRIVATE = re.compile(r"(.+?) ?[(（][^()]{2,20}[)）]")
 
 
 def _zoom(fields: Fields, parts: Fields) -> None:
-    fields["text"] = fields["text"].replace("\n\t", "\n").strip()
+    fields["text"] = _ZOOM_REACTORS.sub("", fields["text"].replace("\n\t", "\n").strip())
     reply, private = _take(fields, _ZOOM_REPLY), _ZOOM_PRIVATE.fullmatch(parts.get("to") or "")
-    fields.update(quote=(reply[1] if reply else "", ""), mentions=[private[1]] if private else [])
+    fields.update(quote=(reply[1] or reply[2] if reply else "", ""), mentions=[private[1]] if private else [])
     if _ZOOM_REACTION.fullmatch(fields["text"]):
         fields["kind"] = "system"
 
@@ -146,21 +163,27 @@ _WHATSAPP_HEADERS = (
     rf"(?P<lead>{_LEAD})(?P<stamp>\d.{{7,30}}?\d(?:\s\S{{2,5}})?): ",  # older iOS
 )
 _LINE_DAY = r"(?P<day>\d{4}[/.]\d\d?[/.]\d\d? ?[(（].{1,4}[)）]|\w{3}, \d\d?/\d\d?/\d{4})\s*"
-_LINE_TITLE = (
-    r"\[LINE\] ?(?:Chat (?:history )?(?:with|in) |[與与])?(?P<channel>.+?)"
-    r"(?:と?のトーク履歴|的聊天[記记][錄录]|님?과의? ?대화.*)?\s*"
+_LINE_TITLE = _patterns(
+    r"(?:(?:\[LINE\] ?)?Chat (?:history )?(?:with|in) "
+    r"|\[LINE\] ?(?:[與与]|Obrolan (?:dengan|di) |ประวัติการ\S+? ?(?:กับ|ใน) ?)?)"
+    r"「?(?P<channel>.+?)」?(?:と?のトーク(?:履歴)?|的聊天[記记]?[錄录]?|님?과의? ?대화.*)?\s*"
 )
+_LINE_NOTICE = (
+    r"(?:(?:joined|left) the (?:group|chat)|unsent a message)\."
+    r"|(?:参加|退[会出]|取り消)しました。?|已(?:加入|退出|收回)..。?"
+)
+_KAKAO_MEMBERS = r"(?: \d+| \(\d+(?:명| people)?\))?"
 _KAKAO_TITLE = _patterns(
-    r"(?P<channel>.+?)(?: \d+)? ?님?과 카카오톡 대화.*",
-    r"KakaoTalk Chats with (?P<channel>.+)",
-    r"(?P<channel>.+?)(?: \d+)? (?:with )?KakaoTalk Chats\s*",
+    rf"(?P<channel>.+?){_KAKAO_MEMBERS} ?(?:님?과 )?카카오톡 대화.*",
+    rf"KakaoTalk Chats with (?P<channel>.+?){_KAKAO_MEMBERS}(?:-\d+\.txt)?\s*",
+    rf"(?P<channel>.+?){_KAKAO_MEMBERS} (?:with )?KakaoTalk Chats\s*",
 )
 _KAKAO_NOTICE = (
-    r"(?P<text>.{1,500}님[이을] (?:들어왔|나갔|초대[했하]였?|내보냈)습니다\..*"
+    r"(?P<text>.{1,500}님[이을] (?:들어왔|나갔|초대[했하]였?|내보냈|부?방장(?:이 되|에서 해제되)었)습니다\..*"
     r"|.{1,100} (?:joined|left) this chatroom\..*|[A-Z][^.,]{1,40} invited [A-Z].{1,200}\."
     r"|(?:채팅방 관리자가 메시지를 가렸|메시지가 삭제되었)습니다\.|The message has been deleted\.)"
 )
-_KAKAO_STAMP = r"(?P<stamp>\w.{8,40}?\d:\d\d(?:\s[AP]M)?)"
+_KAKAO_STAMP = r"(?P<stamp>\d\d?:\d\d.{4,24}?\d{4}|\w.{8,40}?\d:\d\d(?:\s?(?i:[AP]M))?)"
 _DISCORD_HEADER = r"\s*\[(?P<stamp>[^\]]{8,60})\] (?P<author>%s)(?: \(pinned\))?\s*"
 _DISCORD_PREAMBLE = _patterns(r"\s*Guild: (?P<server>.*)", r"\s*Channel: (?:(?P<server>.*) / )?(?P<channel>.*)")
 
@@ -177,11 +200,26 @@ LAYOUTS = (
         "line",
         _patterns(r"(?P<stamp>[^\t]{4,16})\t(?:(?P<author>[^\t]{0,100})\t)?(?P<text>.*)", _LINE_DAY),
         _line,
-        re.compile(r"\A\s*\[LINE\]|^(?!---)[^\t:\n]{0,20}\d{4}[^\t:\n]{0,20}\n+[^\t\n]{0,4}\d:\d\d.{0,3}\t", re.M),
+        re.compile(
+            r"\A\s*(?:\[LINE\]|Chat history )|^(?!---)[^\t:\n]{0,20}\d{4}[^\t:\n]{0,20}\n+[^\t\n]{0,4}\d:\d\d.{0,3}\t",
+            re.M,
+        ),
         _patterns(r"(?P<day>(?=.*\d{4})[^\t:]{8,40})"),
-        _patterns(_LINE_TITLE),
+        _LINE_TITLE,
         dated=False,
         names_days=True,
+    ),
+    Layout(  # from a PC
+        "line",
+        _patterns(
+            rf"(?P<stamp>\d\d:\d\d) (?P<text>.{{0,100}}(?:{_LINE_NOTICE}))",
+            r"(?P<stamp>\d\d:\d\d) (?P<author>\S{1,100}) (?P<text>.*)",
+            r"(?P<day>\d{4}\.\d\d\.\d\d \D{2,20})",
+        ),
+        sign=re.compile(r"\A\s*\d{4}\.\d\d\.\d\d \D{2,20}\n\d\d:\d\d [^<*]"),
+        dated=False,
+        names_days=True,
+        marks_names=False,
     ),
     Layout(
         "kakaotalk",
@@ -198,24 +236,32 @@ LAYOUTS = (
     Layout(
         "kakaotalk",
         _patterns(_KAKAO_STAMP + r"(?:, (?P<author>.{1,100}?) :(?: |$)|[,:] )(?P<text>.*)"),
-        sign=re.compile(r"\d:\d\d(?:\s[AP]M)?, .{1,100}? : "),
+        sign=re.compile(r"\d:\d\d(?:\s?(?i:[AP]M))?, .{1,100}? : "),
         after_gap=_patterns(r"(?P<day>(?=.*\d{4}).{8,40})"),
         preamble=_KAKAO_TITLE,
     ),
     Layout(
         "qq",
         _patterns(
-            r"(?P<stamp>\d{4}[-/]\d\d?[-/]\d\d? (?:[上下]午 ?)?\d\d?:\d\d:\d\d(?: [AP]M)?) (?:【[^】]{0,20}】)?"
+            r"(?P<stamp>\d{4}[-/]\d\d?[-/]\d\d?\D{1,10}\d\d?:\d\d:\d\d(?: [AP]M)?) (?:【[^】]{0,20}】 ?)*"
             r"(?P<author>.{0,100}?)(?:[(<](?P<author_id>\d{5,12}|[^\s<>]+@[^\s<>]+)[)>])?\s*",
-            r"={60,}\s*|消息分组[:：].*",
-            r"消息对象[:：](?P<channel>.+)",
+            r"={60,}\s*|消息分[组組][:：].*",
+            r"消息[对對]象[:：](?P<channel>.+)",
         ),
         _qq,
-        re.compile(r"^消息(?:记录|对象)|\A\s*\d{4}-[\d :-]{12,15} .{0,100}\(\d{5,12}\)$", re.M),
-        preamble=_patterns("消息记录.*"),
+        re.compile(r"^消息(?:[记記][录錄]|[对對]象)|^\d{4}[-/][\d :/-]{10,15} [^<].{0,100}\(\d{5,12}\)$", re.M),
+        preamble=_patterns("消息[记記][录錄].*"),
     ),
-    Layout("zoom", _patterns(_ZOOM_STAMP + r"\t(?P<author>[^\t]{1,100}):(?:\t|$)(?P<text>.*)"), _zoom, dated=False),
-    Layout("zoom", _patterns(rf"{_ZOOM_STAMP}{_ZOOM_FROM}(?:{_ZOOM_TO})? ?:(?:\s|$)(?P<text>.*)"), _zoom, dated=False),
+    Layout(
+        "zoom",
+        _patterns(
+            *(rf"{_ZOOM_STAMP}{header}(?:\s|$)(?P<text>.*)" for header in _ZOOM_HEADERS),
+            _ZOOM_STAMP + r"(?:\t| (?=[^<\t]+:\t))(?P<author>[^\t]{1,100}?)"  # of a recording
+            r"(?: to (?P<to>[^\t]{1,100}\)))?:(?:\t|$)(?P<text>.*)",
+        ),
+        _zoom,
+        dated=False,
+    ),
     Layout(
         "signal",
         _patterns(r"\[(?P<stamp>\d{4}-\d\d-\d\d,? [\d:]{5,8})\] " + _NOT_IRC + _SAID),

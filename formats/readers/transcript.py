@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import takewhile
+from operator import eq
 from typing import Any, NamedTuple
 
 from ..dates.clock import UNDATED, midnight
@@ -15,6 +17,7 @@ from ..record import NOBODY, Draft, Origin
 from .layouts import Layout
 
 _NEARLY_A_STAMP = re.compile(r"\W*\d+[./-]\d+[./-]\d+\D.{0,12}\d[:.]\d\d.{0,20}")
+_DOTTED_TIME = re.compile(r"^(\d\d?)\.(?=\d\d$)")  # which would pass for a number
 
 
 class _Entry(NamedTuple):
@@ -66,6 +69,20 @@ def _entries(source: Source, layout: Layout) -> Iterator[_Entry]:
     yield entry
 
 
+def _later_words(source: Source, layout: Layout) -> dict[str, str]:
+    """What follows a name's first word in each of its two or more messages, and so belongs to it."""
+    source.report("guessed_names", "it does not mark where a name ends, so one of several words may be cut short")
+    starts: dict[str, list[str]] = {}
+    shared = {}
+    for _, parts, lines in _entries(source.quiet(), layout):
+        first, words = parts.get("author", ""), "".join(lines[:1]).split(" ", 3)[:-1]
+        if first in starts:
+            words = [word for word, _ in takewhile(lambda pair: eq(*pair), zip(starts[first], words, strict=False))]
+            shared[first] = "".join(f"{word} " for word in words)
+        starts[first] = words
+    return shared
+
+
 def read(layout: Layout, source: Source) -> Iterator[Draft]:
     def survey() -> Iterator[str]:
         return (entry.parts.get("day") or entry.parts.get("stamp", "") for entry in _entries(source.quiet(), layout))
@@ -73,6 +90,7 @@ def read(layout: Layout, source: Source) -> Iterator[Draft]:
     dates, channel, origin = Dates(source, survey), None, Origin(layout.platform)
     dates.clock.turn_to(date_in_name(source.name))
     now: datetime | None = None
+    later_words = {} if layout.marks_names else _later_words(source, layout)
     for where, parts, lines in _entries(source, layout):
         channel = parts.get("channel") or channel
         if server := parts.get("server"):
@@ -82,12 +100,14 @@ def read(layout: Layout, source: Source) -> Iterator[Draft]:
                 dates.clock.turn_to(named.date())
                 now = midnight(named.date())
         elif stamp := parts.get("stamp"):
-            now = dates.of_record(stamp, where)
+            now = dates.of_record(_DOTTED_TIME.sub(r"\1:", stamp), where)
             if layout.names_days and dates.clock.day == UNDATED:
                 raise FormatError(f"{source.name}: no line above {where} has a readable date", "unreadable_dates")
         text = "\n".join(lines).rstrip()
         if "stamp" in parts or (text and now and (day or "text" in parts)):
-            author = " ".join(visible(parts.get("author") or "").split())
+            if (author := parts.get("author") or "") and (rest := later_words.get(author)):
+                author, text = f"{author} {rest}", text.removeprefix(rest)
+            author = " ".join(visible(author).split())
             kind, key = "message" if author else "system", parts.get("author_id") or ""
             fields: dict[str, Any] = {"author": author or NOBODY, "author_id": key, "text": text, "kind": kind}
             layout.finish(fields, parts)

@@ -95,7 +95,7 @@ def _draft(where: str, record: Object, realm: _Realm) -> Draft:
         "author_id": sender,
         "text": text.removeprefix("/me "),
         "kind": "action" if text.startswith("/me ") else "message",
-        "bot": is_bot or record.get("sender_realm_str") == "zulipinternal",
+        "bot": is_bot or record.get("sender_full_name") in ("Notification Bot", "Welcome Bot", "Email Gateway"),
         "mentions": mentions,
     }
     return Draft(where, fields, edited_at=edit_time(record, "last_edit_time", "last_edit_timestamp"))

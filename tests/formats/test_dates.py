@@ -108,6 +108,11 @@ def test_an_ambiguous_zone_keeps_its_message_and_asks_for_the_flag(reader):
     assert (times(reader, "2024-03-15 05:05 CST", timezone="Asia/Shanghai"), reader.warnings) == ([EVENING], [])
 
 
+@pytest.mark.parametrize("zone", ["America/Chicago", "Central Standard Time", "ChST", "cst"])
+def test_a_zone_by_any_other_name_keeps_its_message_too(reader, zone):
+    assert ([time.hour for time in times(reader, f"2024-03-14 09:05 {zone}")], len(reader.warnings)) == ([9], 1)
+
+
 def test_the_date_and_the_time_may_have_a_column_each(reader):
     assert reader.said("Date,Time,Name,Message\n14/03/2024,9:05 PM,ana,hi\n") == [(EVENING, "ana", "hi")]
 

@@ -11,6 +11,14 @@ LAYOUTS = {
     "line, chinese": "[LINE] 與Trip的聊天記錄\n\n2024/03/14（四）\n下午09:05\tAna B\thi\nthere\n",
     "line, dotted": "[LINE] Chat history with Trip\n\n2024.03.14 Thursday\n9:05PM\tAna B\thi\nthere\n",
     "line, no title": "Thu, 14/03/2024\n21:05\tAna B\thi\nthere\n",
+    "line, indonesian": "[LINE] Obrolan dengan Trip\n\nKam, 14/03/2024\n21.05\tAna B\thi\nthere\n",
+    "line, thai": "[LINE] ประวัติการแชทกับ Trip\n\nพฤ. 14/03/2567\n21:05\tAna B\thi\nthere\n",
+    "kakaotalk, time first": "KakaoTalk Chats with Trip (4)\n\n9:04pm, March 14, 2024\n"
+    "9:04pm, March 14, 2024, Ana B invited Bo.\n9:05pm, March 14, 2024, Ana B : hi\nthere\n",
+    "qq, weekday": "消息對象:Trip\n\n2024/3/14 星期四 下午 9:05:00 【管理员】【活跃】Ana B(12345678)\nhi\nthere\n",
+    "zoom, japanese": "21:05:00 開始 Ana B 終了 皆様 : hi\nthere\n",
+    "zoom, taiwanese": "21:05:00  Ana B 對 所有人:\n\thi\n\tthere\n",
+    "zoom, reactions": "21:05:00 Ana B:\thi\nthere\n\tBo, Cy:👍\n",
     "kakaotalk, ios": "Talk.txt\n저장한 날짜 : 2024. 3. 15. 오후 8:02\n\n"
     "2024년 3월 14일 목요일\n"
     "2024. 3. 14. 오후 9:04: Bo님이 들어왔습니다.\n"
@@ -40,6 +48,28 @@ def test_a_message_is_its_header_and_the_lines_below(reader, name):
     spoken = [record.message for record in records if record.message.kind != "system"]
     assert [(f"{m.timestamp:%F %R}", m.author, m.text) for m in spoken] == [("2024-03-14 21:05", "Ana B", "hi\nthere")]
     assert (records[0].channel, reader.warnings) == ("Trip" if "Trip" in LAYOUTS[name] else "2024-03-14", [])
+
+
+def test_line_for_pc_has_names_as_long_as_their_lines_begin_alike(reader):
+    log = "2024.03.14 Thursday\n21:05 Ana B hi all\n21:06 Bo joined the group.\n21:06 Bo hi Ana\n21:07 Ana B yes\n"
+    found = [(m.author, m.text) for m in reader.messages(log) if m.kind != "system"]
+    assert (found, len(reader.warnings)) == ([("Ana B", "hi all"), ("Bo", "hi Ana"), ("Ana B", "yes")], 1)
+
+
+def test_a_word_of_a_name_is_not_zooms_to_in_another_language(reader):
+    log = "21:05:00\t From  Maria A Lopez : hi\n21:06:00 From Anh To Do to Everyone:\n\thi\n"
+    assert [message.author for message in reader.messages(log)] == ["Maria A Lopez", "Anh To Do"]
+
+
+def test_zooms_replies_and_reactions_are_told_by_their_shape_in_any_language(reader):
+    said = ["is the exam open book?", '"is the exam open boo..." に返信\n\t\n\tyes', '"is the exam open boo..." に 👍']
+    messages = reader.messages("".join(f"21:05:00 From Ana to Everyone:\n\t{text}\n" for text in said))
+    assert (messages[1].text, messages[1].reply_to, messages[2].kind) == ("yes", "0", "system")
+
+
+def test_subtitles_are_not_chat(reader):
+    with pytest.raises(UnbraidError, match="is not a known"):
+        reader.records("WEBVTT\n\n1\n00:00:01.000 --> 00:00:02.000\nAna: hi\n")
 
 
 def test_brackets_that_someone_typed_stay(reader):
