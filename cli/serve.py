@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ..service.settings import MEMORY_NOTICE, Access, Limits, PrivateStore, Reviewing, Serving, Settings
-from ..service.store import StoreSettings
+from ..service.settings import MEMORY_NOTICE, Access, Limits, PrivateStore, Reviewing, Serving, Settings, StoreSettings
 from .flags import refuse_windows, with_flags
 
 if TYPE_CHECKING:

@@ -6,9 +6,7 @@ from pydantic import Field
 
 from ..schema import UnbraidError
 from ..service import logs
-from ..service.store import JOURNAL_URL, MEMORY_URL
-from ..service.store.transport.address import parse_address
-from ..service.worker import WorkerSettings, run_worker
+from ..service.settings import JOURNAL_URL, MEMORY_URL, WorkerSettings
 from .flags import refuse_windows, with_flags
 
 
@@ -34,11 +32,12 @@ _PANELS = {
 def worker(settings: _WorkerFlags) -> None:
     """Run one more worker, on any machine that reaches the Redis."""
     refuse_windows("worker")
-    # Before torch, which takes seconds to load.
+    from ..models import Engine
+    from ..service.store.transport.address import parse_address
+    from ..service.worker import run_worker
+
     if settings.redis_url.startswith((MEMORY_URL, JOURNAL_URL)):
         raise UnbraidError("--redis-url: a store in one process's memory cannot be shared; name a Redis")
-    parse_address(settings.redis_url)
-    from ..models import Engine
-
+    parse_address(settings.redis_url)  # before the model, which takes seconds to load
     logs.configure(settings.log_level)
     run_worker(settings, Engine.load(settings.model, settings.device))

@@ -1,20 +1,72 @@
-"""Every setting of `unbraid serve`. Each is a flag, and an `UNBRAID_*` variable of the same name."""
+"""Every setting of `serve` and `worker`. Each is a flag, and an `UNBRAID_*` variable of the same name."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
-from pydantic_settings import NoDecode, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from ..folders import FOLDERS
-from .store import JOURNAL_URL, MEMORY_URL
-from .worker.settings import WorkerSettings
+
+MEMORY_URL = "memory://"
+"""A store within this process, which keeps nothing. `memory://NAME` is another one."""
+
+JOURNAL_URL = "journal://"
+"""With a folder's path after it: a store within this process, which keeps a journal there."""
 
 MIB = 1 << 20
 MEMORY_NOTICE = "In-memory mode: nothing is kept once the server stops. To keep messages, leave out `--redis-url`."
 
 Words = Annotated[list[str], NoDecode, BeforeValidator(lambda given: given.split() if type(given) is str else given)]
 """A flag that may be repeated, or a variable with spaces between its values."""
+
+
+class StoreSettings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="UNBRAID_", env_ignore_empty=True, hide_input_in_errors=True, allow_inf_nan=False
+    )
+
+    redis_url: str = Field(
+        repr=False,
+        description="redis://, rediss:// or unix://. A Cluster: redis://HOST:PORT,HOST:PORT. "
+        "Sentinel: redis+sentinel://HOST:PORT,HOST:PORT/SERVICE.",
+    )
+    partitions: int = Field(
+        default=16, ge=1, le=4096, description="The units of work that workers share. Fixed when the store is made."
+    )
+    max_waiting: int = Field(default=10_000, ge=1, description="Unassigned messages in a channel before 429.")
+    wait_replicas: int | None = Field(
+        default=None,
+        ge=0,
+        description="Replicas that must hold a write before it is answered. By default, all that are in service.",
+    )
+    allow_data_loss: bool = Field(
+        default=False, description="Serve from a Redis that has neither an append-only file nor a replica."
+    )
+    retain_messages: int | None = Field(default=None, ge=1, description="Keep only a channel's latest N messages.")
+    retain_days: float | None = Field(
+        default=None, gt=0, description="Drop messages this many days after they are assigned."
+    )
+    index_file: Path | None = Field(
+        default=None, description="The search index, for this server alone. Default: under --data-dir."
+    )
+    feed_buffer_mb: float = Field(
+        default=8, gt=0, description="Megabytes by which a feed's reader may fall behind before it is closed."
+    )
+
+
+class WorkerSettings(StoreSettings):
+    model: str = Field(default="default", description="The checkpoint to serve: a shipped one's name, or a folder.")
+    device: str = Field(default="auto", description="Where the model runs: `auto`, `cpu` or `cuda`.")
+    cache_mb: float = Field(default=256, gt=0, description="Memory in which a worker keeps channels' model state.")
+    batch_size: int | None = Field(
+        default=None,
+        ge=1,
+        description="About the most messages in one call of the model. By default 512 on a CPU, and 8,192 on a GPU.",
+    )
+    lease_seconds: float = Field(
+        default=4, ge=0.5, le=3600, description="How long a silent worker keeps its partitions before others take them."
+    )
 
 
 class Limits(BaseModel):
@@ -86,8 +138,6 @@ class Reviewing(BaseModel):
 
 
 class Settings(WorkerSettings, Limits, Access, PrivateStore, Serving, Reviewing):
-    model_config = SettingsConfigDict(allow_inf_nan=False)
-
     redis_url: str = Field(
         default="",
         repr=False,

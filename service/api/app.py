@@ -13,7 +13,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.middleware.cors import CORSMiddleware
 
 from ..settings import Settings
-from ..store import Store
+from ..store.store import Store
 from . import imports, problems, spec
 from .access import Gate
 from .direct import CallDirectly

@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 import time
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Annotated, Literal, TypeVar, cast
 
@@ -56,15 +56,16 @@ class ThreadChange(_Body):
     )
 
 
-async def chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
-    """A request's body, refused as soon as it is known to be too large."""
+async def receive_body(request: Request, limit: int, take: Callable[[bytes], object]) -> None:
+    """Passes the body on in chunks, and refuses it as soon as it is known to be too large."""
     declared, size = request.headers.get("content-length", ""), 0
-    if not (declared.isdecimal() and int(declared) > limit):
-        async for chunk in request.stream():
-            if (size := size + len(chunk)) > limit:
-                break
-            yield chunk
-        else:
+    while size <= limit and not (declared.isdecimal() and int(declared) > limit):
+        event = await request.receive()
+        if event["type"] == "http.disconnect":
+            raise ApiError(400, "bad_request", "the client left before its body had arrived")
+        size += len(event["body"])
+        take(event["body"])
+        if size <= limit and not event.get("more_body"):
             return
     raise ApiError(413, "body_too_large", f"the body is over the limit of {limit:,} bytes; send it in parts")
 
@@ -100,7 +101,8 @@ def validate(model: type[BodyT], value: object, limits: Limits, within: Location
 
 
 async def _text(request: Request, limits: Limits) -> str:
-    body = b"".join([chunk async for chunk in chunks(request, limits.max_body)])
+    body = bytearray()
+    await receive_body(request, limits.max_body, body.extend)
     try:
         return body.decode(json.detect_encoding(body), "surrogatepass")
     except UnicodeDecodeError as error:

@@ -11,7 +11,7 @@ from starlette.responses import Response
 
 from ...schema import Message
 from ..settings import Settings
-from ..store import Store
+from ..store.store import Store
 from .access import Grant
 from .bodies import BodyT, read_batch, read_body
 from .paths import decode_segment

@@ -17,9 +17,10 @@ from ...formats.merge.matching import SAMPLE, Merge, family, plan_merge, within_
 from ...formats.merge.outline import Outline
 from ...schema import ChannelOrigin, Imported, ImportedChannel, Message, MessagePage, Notice
 from ..settings import MIB
-from ..store import ConflictError, NotFoundError, QueueFullError, Stored, UnavailableError
+from ..store.errors import ConflictError, NotFoundError, QueueFullError, UnavailableError
 from ..store.importing import ImportStore
-from .bodies import chunks
+from ..store.results import Stored
+from .bodies import receive_body
 from .calls import ApiCall
 from .limits import check_fields
 from .problems import ApiError
@@ -96,10 +97,13 @@ async def take(call: ApiCall, options: ReadOptions, prefix: str) -> tuple[Import
 async def _receive(call: ApiCall, upload: IO[bytes]) -> None:
     now, seconds = asyncio.get_running_loop().time, call.settings.import_timeout
     deadline = now() + seconds
+
+    def write(chunk: bytes) -> None:
+        upload.write(chunk)
+        timeout.reschedule(min(deadline, now() + _LONGEST_STALL))
+
     async with asyncio.timeout(min(seconds, _LONGEST_STALL)) as timeout:
-        async for chunk in chunks(call.request, call.settings.max_import):
-            upload.write(chunk)
-            timeout.reschedule(min(deadline, now() + _LONGEST_STALL))
+        await receive_body(call.request, call.settings.max_import, write)
     upload.seek(0)
 
 

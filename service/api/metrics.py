@@ -13,7 +13,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ..store import Health, Histogram, WorkerReport
+from ..store.results import Health, Histogram, WorkerReport
 
 log = logging.getLogger(__name__)
 

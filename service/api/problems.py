@@ -7,12 +7,12 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError, WebSocketRequestValidationError
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, HTTPConnection
+from starlette.requests import HTTPConnection
 from starlette.responses import Response
 
 from ...schema import Problem, UnbraidError
 from ...schema.errors import field_path
-from ..store import StoreError
+from ..store.errors import StoreError
 
 MEDIA_TYPE = "application/problem+json"
 Location = tuple[int | str, ...]
@@ -61,14 +61,7 @@ class ApiError(UnbraidError):
         return Response(self.problem.model_dump_json(exclude_none=True), self.problem.status, self.headers, MEDIA_TYPE)
 
 
-EXPECTED = (
-    ApiError,
-    StoreError,
-    ClientDisconnect,
-    RequestValidationError,
-    WebSocketRequestValidationError,
-    HTTPException,
-)
+EXPECTED = (ApiError, StoreError, RequestValidationError, WebSocketRequestValidationError, HTTPException)
 """Anything else is a fault of the service: it is logged, and gets 500."""
 
 
@@ -108,8 +101,6 @@ def _translate(connection: HTTPConnection, error: Exception) -> ApiError:
             return invalid_parameter(error.errors()[0])
         case HTTPException():
             return _from_router(connection, error)
-        case ClientDisconnect():
-            return ApiError(400, "bad_request", "the client left before its body had arrived")
     return ApiError(500, "internal_error", "a fault in the service; its log has the traceback")
 
 

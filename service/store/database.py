@@ -7,10 +7,10 @@ from typing import Any
 
 from redis.exceptions import NoPermissionError, ResponseError
 
+from ..settings import StoreSettings
 from . import layout, scripts
 from .errors import MisconfiguredError, StoreFullError
 from .layout import Table
-from .settings import StoreSettings
 from .transport.address import describe, parse_address
 from .transport.listener import Listener
 from .transport.node import FAILURES, Argument, Command
@@ -19,6 +19,8 @@ from .transport.script import Call, Place, Script
 
 WORK, NEWS = b"work", b"news"
 """Each partition's topics: the first wakes its worker, and the second tells API processes of commits."""
+ENCODE = b"encode:"
+"""With a worker's id after it, the topic on which that worker is sent texts for its sentence encoder."""
 
 
 def new_token() -> str:
@@ -49,11 +51,11 @@ class Database:
         if self._checked:
             return
         if self._opening is None or self._opening.done():
-            self._opening = asyncio.create_task(self.check())
+            self._opening = asyncio.create_task(self._open())
             self._opening.add_done_callback(lambda task: task.cancelled() or task.exception())
         await asyncio.shield(self._opening)
 
-    async def check(self) -> None:
+    async def _open(self) -> None:
         await self._check_server()
         try:
             self.accept(await self.router.run(self.opening()))
@@ -65,7 +67,9 @@ class Database:
             self.accept(opened)
         self._checked = True
 
-    async def check_durability(self) -> None:
+    async def check(self) -> None:
+        """Reaches Redis, and checks it, the stored format and that it keeps messages."""
+        await self._open()
         if self._address.in_process or self.settings.allow_data_loss:
             return
         for node in {await self.router.topology.primary(place.slot) for place in self.places}:

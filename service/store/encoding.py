@@ -2,8 +2,7 @@
 
 import asyncio
 import random
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -12,14 +11,11 @@ import orjson
 from ...threads.retrieval.queries import Encoder, EncoderError
 from ...threads.retrieval.similarity import Floats
 from . import scripts
-from .database import Database, new_token
-from .errors import StoreError
+from .database import ENCODE, Database, new_token
 from .layout import ROOT
 from .results import WorkerReport
 from .transport.listener import Listener
 from .transport.script import Call
-
-Encode = Callable[[list[str]], Awaitable[Floats | None]]
 
 _PATIENCE_SECONDS = 10
 
@@ -51,7 +47,7 @@ class EncodingClient:
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 await self._subscribed.wait()
-                heard = await self._database.publish(_requests(worker), orjson.dumps([self._name, token, texts]))
+                heard = await self._database.publish(ENCODE + worker.encode(), orjson.dumps([self._name, token, texts]))
                 if heard and await reply:
                     return np.frombuffer(reply.result(), "<f4").reshape(len(texts), -1)
         except TimeoutError:
@@ -64,24 +60,3 @@ class EncodingClient:
         token, _, vectors = reply.partition(b" ")
         if (waiting := self._waiting.get(token)) and not waiting.done():
             waiting.set_result(vectors)
-
-
-async def serve_encoder(database: Database, worker: str, encode: Encode) -> None:
-    """Runs until it is cancelled. `encode` gives `None` where it fails."""
-    requests = asyncio.Queue[bytes]()
-    listener = database.listen(
-        _requests(worker), lambda _, request: requests.put_nowait(request), lambda _: None, [ROOT]
-    )
-    try:
-        while True:
-            name, token, texts = orjson.loads(await requests.get())
-            vectors = await encode(texts)
-            with suppress(StoreError):
-                body = b"" if vectors is None else vectors.astype("<f4").tobytes()
-                await database.publish(name.encode(), b"%s %s" % (token.encode(), body))
-    finally:
-        await listener.close()
-
-
-def _requests(worker: str) -> bytes:
-    return b"encode:" + worker.encode()

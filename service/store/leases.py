@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
+from ..settings import StoreSettings
 from . import scripts
 from .database import Database, new_token
 from .errors import StoreError
 from .layout import ROOT
 from .results import WorkerReport
-from .settings import StoreSettings
 from .transport.script import Call, Place
 
 

@@ -1,28 +1,30 @@
 """A worker's only way to Redis: it fetches operations, reads what they need, and commits what they come to."""
 
+import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 from time import thread_time
 from typing import Any, NamedTuple
 
 import orjson
 
+from ...models.state.window import Array
 from ...schema import StoredMessage
 from ...threads.questions.model import QuestionModel
 from ...threads.summary import WORDS_READ
+from ..settings import StoreSettings
 from . import judging, scripts
 from .batches import ChannelBatch, QueuedChange, WriteBatch
 from .changes import Change, ChangeResult
-from .database import NEWS, WORK, Database, command, new_token
+from .database import ENCODE, NEWS, WORK, Database, command, new_token
 from .editing import ChannelEditor
-from .encoding import Encode, serve_encoder
 from .errors import ConflictError, InvalidError, NotFoundError, StoreError
-from .layout import Table
+from .layout import ROOT, Table
 from .reading import PageReader
 from .retention import Sweeper, expire
 from .rows import ThreadRow
-from .settings import StoreSettings
 from .transport.listener import Listener
 from .transport.script import Call, Place
 
@@ -70,9 +72,20 @@ class WorkQueue:
         """Queues the judging of what has been written in the partitions that are `held`, until it is cancelled."""
         await self._judging.run(self._questions.name, held)
 
-    async def serve_encoder(self, worker: str, encode: Encode) -> None:
-        """Answers API processes, until it is cancelled."""
-        await serve_encoder(self._database, worker, encode)
+    async def serve_encoder(self, worker: str, encode: Callable[[list[str]], Awaitable[Array | None]]) -> None:
+        """Answers `EncodingClient`s, until it is cancelled. `encode` gives `None` where it fails."""
+        database, requests = self._database, asyncio.Queue[bytes]()
+        topic = ENCODE + worker.encode()
+        listener = database.listen(topic, lambda _, request: requests.put_nowait(request), lambda _: None, [ROOT])
+        try:
+            while True:
+                name, token, texts = orjson.loads(await requests.get())
+                vectors = await encode(texts)
+                with suppress(StoreError):
+                    body = b"" if vectors is None else vectors.astype("<f4").tobytes()
+                    await database.publish(name.encode(), b"%s %s" % (token.encode(), body))
+        finally:
+            await listener.close()
 
     async def fetch(self, places: Sequence[Place], quota: int, budget: int) -> list[ChannelBatch]:
         """At most `quota` messages from a channel, and about `budget` from a partition. It removes nothing."""

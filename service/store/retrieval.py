@@ -1,6 +1,7 @@
 """Search, "asked before" and the FAQ over the store. A query waits until the index has all that it covers."""
 
 import asyncio
+import fcntl
 import logging
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import ExitStack, suppress
@@ -41,8 +42,6 @@ class StoredRetrieval(Retrieval):
 
     async def keep_up(self) -> None:
         """Runs until it is cancelled, so that erased text soon leaves, and a query finds little to catch up on."""
-        import fcntl  # Windows has none, and loads this module for the service's settings
-
         with ExitStack() as stack:
             lock = self._file and stack.enter_context(self._file.with_suffix(".keeper").open("ab"))
             while lock:  # one of a server's processes does it for all

@@ -9,6 +9,7 @@ from typing import Literal
 from ...schema import ContextPart, MarkChange, MarkSource, Message, NoQuestion, Question
 from ...threads.questions.listing import describe
 from ...threads.retrieval.context import choose, transcript
+from ..settings import StoreSettings
 from . import scripts
 from .changes import Change, ChangeQueue
 from .commits import CommitListener
@@ -23,7 +24,6 @@ from .reading import PageReader
 from .results import Health, Stored, WorkerReport
 from .retrieval import StoredRetrieval
 from .rows import public_part
-from .settings import StoreSettings
 from .transport.script import Call
 
 _SETTLE_SECONDS = 5
@@ -44,12 +44,6 @@ class Store:
         self.questions = QuestionReader(self.database, self._news)
         self.retrieval = StoredRetrieval(self.database, self.questions, settings.index_file)
         self._contexts = ContextReader(self._pages, self.questions, self.retrieval)
-
-    async def check(self) -> None:
-        """Reaches Redis and checks it and the stored format: `UnavailableError` or `MisconfiguredError` if not."""
-        await self.database.check()
-        await self.database.check_durability()
-        await self._news.open()
 
     async def close(self) -> None:
         await self._feeds.close()

@@ -18,8 +18,9 @@ from ...schema import UnbraidError
 from ...schema.text import count
 from .. import logs
 from ..keys import parse_keys
-from ..settings import Settings
-from ..store import JOURNAL_URL, Store, UnavailableError
+from ..settings import JOURNAL_URL, Settings
+from ..store.database import Database
+from ..store.errors import UnavailableError
 from .folder import Folder, claim, claim_index
 from .listener import listen, url_of
 from .private_redis import PrivateRedis, find_binary
@@ -87,12 +88,12 @@ class _Supervisor:
 
 async def _check_store(settings: Settings) -> None:
     """A Redis that starts alongside gets a few seconds. A mistyped URL gets an error."""
-    store = Store(settings)
+    database = Database(settings)
     try:
         retries = Retries(passing=lambda error: isinstance(error, UnavailableError), patience=_REDIS_PATIENCE)
-        await retries.acall(store.check)
+        await retries.acall(database.check)
     finally:
-        await store.close()
+        await database.close()
 
 
 def _allow_many_sockets() -> None:

@@ -6,7 +6,10 @@ from typing import Any, NamedTuple
 from ...models.interface import DeviceError, Job, Model
 from ...models.links import Links
 from ...schema import Assignment, Message, Notice, StoredMessage
-from ..store import MODEL_FAILED, ChannelBatch, WorkerReport, WorkQueue
+from ..store.batches import ChannelBatch
+from ..store.queue import WorkQueue
+from ..store.reading import MODEL_FAILED
+from ..store.results import WorkerReport
 from .metrics import log, log_fault
 from .states import LoadedChannel
 

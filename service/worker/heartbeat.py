@@ -8,9 +8,12 @@ from math import inf
 from time import monotonic
 from typing import Literal
 
-from ..store import Lease, LeaseTable, MisconfiguredError, Place, Roster, StoreError, WorkerReport
+from ..settings import WorkerSettings
+from ..store.errors import MisconfiguredError, StoreError
+from ..store.leases import Lease, LeaseTable, Roster
+from ..store.results import WorkerReport
+from ..store.transport.script import Place
 from .metrics import log
-from .settings import WorkerSettings
 
 _BEATS_A_LEASE, _HURRIED_SECONDS = 4, 0.1
 _STALL_SECONDS = 120

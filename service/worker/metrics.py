@@ -5,7 +5,7 @@ import traceback
 from bisect import bisect_left
 from time import perf_counter
 
-from ..store import Histogram, WorkerReport
+from ..store.results import Histogram, WorkerReport
 
 log = logging.getLogger("unbraid.worker")
 

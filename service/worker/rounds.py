@@ -8,10 +8,14 @@ from typing import Any
 
 from ...models.interface import Model
 from ...models.state.window import Array
-from ..store import ChannelBatch, Place, StoreError, WorkerReport, WorkQueue, WriteBatch
+from ..settings import WorkerSettings
+from ..store.batches import ChannelBatch, WriteBatch
+from ..store.errors import StoreError
+from ..store.queue import WorkQueue
+from ..store.results import WorkerReport
+from ..store.transport.script import Place
 from .assigning import Assigned, Assigner
 from .metrics import Stopwatch, log, log_fault, observe
-from .settings import WorkerSettings
 from .states import LoadedChannel, StateCache
 
 _ROUND_SECONDS, _CHANGE_SECONDS = 0.25, 0.1

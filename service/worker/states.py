@@ -9,7 +9,11 @@ from typing import Any
 
 from ...models.interface import DeviceError, Model
 from ...schema import StoredMessage
-from ..store import ChannelBatch, StoreError, ThreadRow, WorkerReport, WorkQueue, WriteBatch
+from ..store.batches import ChannelBatch, WriteBatch
+from ..store.errors import StoreError
+from ..store.queue import WorkQueue
+from ..store.results import WorkerReport
+from ..store.rows import ThreadRow
 from .metrics import log_fault
 
 _THREADS = 32

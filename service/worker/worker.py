@@ -14,13 +14,17 @@ from secrets import token_hex
 from time import monotonic
 from typing import Any, Self
 
+import uvloop
+
 from ...models.interface import DeviceError, Model
 from ...threads.questions.model import QuestionModel
-from ..store import MisconfiguredError, Place, StoreError, WorkQueue
+from ..settings import WorkerSettings
+from ..store.errors import MisconfiguredError, StoreError
+from ..store.queue import WorkQueue
+from ..store.transport.script import Place
 from .heartbeat import Heartbeat
 from .metrics import log, log_fault, new_report
 from .rounds import Rounds
-from .settings import WorkerSettings
 
 _RETRY_SECONDS = 0.25
 
@@ -167,6 +171,4 @@ def _run(worker: Worker) -> None:
     # Its matrices are small, so more threads only contend. More workers are the way to use more cores.
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)
-    import uvloop  # Windows has none, and loads this module for its settings
-
     uvloop.run(worker.run())

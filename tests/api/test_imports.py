@@ -21,8 +21,9 @@ from unbraid.formats.merge.archive import open_archive
 from unbraid.schema import Message
 from unbraid.service.api import imports
 from unbraid.service.api.spool import Warnings, spool_upload
-from unbraid.service.store import UnavailableError, importing, scripts
+from unbraid.service.store import importing, scripts
 from unbraid.service.store.database import Database
+from unbraid.service.store.errors import UnavailableError
 from unbraid.service.store.reading import PageReader
 
 SEEDS = 3

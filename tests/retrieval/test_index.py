@@ -10,7 +10,8 @@ from tests import redis_servers
 from tests.store.chat import CHANNEL, conversation, eventually, line, open_chat
 from tests.store.doubles import ToyJudge, ToyModel
 from tests.threads.chatting import ids
-from unbraid.service.store import UnavailableError, indexing, retrieval
+from unbraid.service.store import indexing, retrieval
+from unbraid.service.store.errors import UnavailableError
 from unbraid.service.supervisor.folder import claim_index
 from unbraid.threads.local import LocalChannel
 from unbraid.threads.retrieval import index, similarity

@@ -11,9 +11,10 @@ from tests.store.doubles import ToyJudge, ToyModel
 from unbraid.models.interface import Job
 from unbraid.models.links import Links
 from unbraid.schema import Message, StoredMessage, Thread
-from unbraid.service.store import Store, UnavailableError
+from unbraid.service.store.errors import UnavailableError
 from unbraid.service.store.layout import Table
 from unbraid.service.store.rows import ThreadRow
+from unbraid.service.store.store import Store
 from unbraid.service.worker import WorkerSettings, WorkerThread
 from unbraid.threads.local import LocalChannel
 from unbraid.threads.questions.listing import list_questions

@@ -4,7 +4,7 @@ import pytest
 
 from tests import redis_servers
 from tests.store.chat import open_chat
-from unbraid.service.store import MEMORY_URL
+from unbraid.service.settings import MEMORY_URL
 
 
 @pytest.fixture(scope="package")

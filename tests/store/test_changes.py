@@ -16,9 +16,9 @@ from tests.store.chat import (
     take,
 )
 from tests.store.doubles import POISON
-from unbraid.service.store import ConflictError, NotFoundError, UnavailableError, judging
+from unbraid.service.store import judging
 from unbraid.service.store.changes import Change
-from unbraid.service.store.errors import InvalidError
+from unbraid.service.store.errors import ConflictError, InvalidError, NotFoundError, UnavailableError
 from unbraid.threads.summary import WORDS_READ
 
 STRAY = [

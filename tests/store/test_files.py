@@ -9,8 +9,8 @@ from tests.api.calling import HELLO, connect_http, say
 from tests.redis_servers import until
 from tests.serving import serve_toy
 from tests.store.chat import CHANNEL, calm_run, conversation, eventually, links, open_chat, replay
-from unbraid.service.store import JOURNAL_URL, MisconfiguredError
-from unbraid.service.store.errors import StoreFullError
+from unbraid.service.settings import JOURNAL_URL
+from unbraid.service.store.errors import MisconfiguredError, StoreFullError
 
 REMOVALS = {
     "message": lambda store: store.delete_message(CHANNEL, "secret"),

@@ -12,8 +12,7 @@ import pytest
 
 from tests.store.chat import check_threads, conversation, eventually, line, open_chat, replay
 from unbraid.schema import MarkChange
-from unbraid.service.store import ConflictError, NotFoundError
-from unbraid.service.store.errors import InvalidError
+from unbraid.service.store.errors import ConflictError, InvalidError, NotFoundError
 
 SIZE, KEPT = 400, 250
 TEXTS = ["why is it slow?", "", "user1: run `sync` first", "thanks, that worked", "hi", "... on Linux", "user2: try it"]

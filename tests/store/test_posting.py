@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.store.chat import CHANNEL, calm_run, conversation, line, links, open_chat, parse
-from unbraid.service.store import ConflictError, NotFoundError, QueueFullError
+from unbraid.service.store.errors import ConflictError, NotFoundError, QueueFullError
 
 
 async def test_a_post_is_answered_with_its_parent_and_thread(chat):
@@ -123,7 +123,7 @@ async def test_a_reply_to_a_later_message_of_the_same_batch_is_a_warning(chat):
 
 
 async def test_a_post_whose_channel_is_deleted_while_it_waits_is_told_so(idle_chat):
-    await idle_chat.store.check()
+    await idle_chat.store.database.check()
     async with idle_chat.store.feed_many():
         posting = asyncio.create_task(idle_chat.say("ana", "hello"))
         await idle_chat.health_where(lambda health: health.backlog)

@@ -7,8 +7,8 @@ import pytest
 from tests.store.chat import CHANNEL, check_threads, conversation, eventually, everything_in, line, open_chat, take
 from tests.store.doubles import ToyJudge
 from unbraid.schema import MarkChange, NoQuestion
-from unbraid.service.store import ConflictError, judging
-from unbraid.service.store.errors import InvalidError
+from unbraid.service.store import judging
+from unbraid.service.store.errors import ConflictError, InvalidError
 from unbraid.service.store.importing import ImportStore
 from unbraid.threads.digest import make_digest
 from unbraid.threads.local import LocalChannel

@@ -5,8 +5,8 @@ import pytest
 
 from tests.store.chat import CHANNEL, commands_run, conversation, implied_threads, line
 from unbraid.schema import Context, Thread
-from unbraid.service.store import NotFoundError, reading
-from unbraid.service.store.errors import InvalidError
+from unbraid.service.store import reading
+from unbraid.service.store.errors import InvalidError, NotFoundError
 from unbraid.threads.summary import MAX_PARTICIPANTS
 
 

@@ -11,9 +11,10 @@ import pytest
 from tests import redis_servers
 from tests.redis_servers import PATIENCE, free_port, until
 from tests.store.chat import CHANNEL, calm_run, conversation, eventually, line, links, open_chat, parse, take
-from unbraid.service.store import MisconfiguredError, Store, StoreSettings, UnavailableError
+from unbraid.service.settings import StoreSettings
 from unbraid.service.store.database import Database
-from unbraid.service.store.errors import StoreFullError
+from unbraid.service.store.errors import MisconfiguredError, StoreFullError, UnavailableError
+from unbraid.service.store.store import Store
 from unbraid.service.store.transport.script import Script
 
 
@@ -43,7 +44,7 @@ async def test_a_worker_waits_for_a_redis_that_is_not_there_yet(tmp_path):
     server = redis_servers.Server(tmp_path)
     async with open_chat(f"redis://127.0.0.1:{server.port}") as chat:
         with pytest.raises(UnavailableError):
-            await chat.store.check()
+            await chat.store.database.check()
         with server:
             assert (await chat.say("ana", "hello")).status == "assigned"
 
@@ -96,7 +97,7 @@ async def test_nothing_is_answered_or_announced_until_a_replica_holds_it(tmp_pat
         until(lambda: primary.is_in_step, "the replica")
         url = f"redis://127.0.0.1:{primary.port}"
         async with open_chat(url, wait_replicas=0) as hasty, open_chat(url, worker=False, wait_replicas=1) as careful:
-            await careful.store.check()
+            await careful.store.database.check()
             async with careful.store.feed(CHANNEL) as frames:
                 announced = asyncio.create_task(take(frames, 2))
                 replica.freeze()
@@ -116,7 +117,7 @@ async def test_by_default_a_silent_replica_is_waited_for_once_and_again_when_it_
     ):
         until(lambda: primary.is_in_step, "the replica")
         async with open_chat(f"redis://127.0.0.1:{primary.port}") as chat:
-            await chat.store.check()
+            await chat.store.database.check()
             await chat.say("ana", "hello")
             replica.freeze()
             held = asyncio.create_task(chat.say("ana", "held back"))
@@ -141,9 +142,9 @@ async def test_a_redis_that_would_forget_is_refused_unless_that_is_accepted(tmp_
             url = f"redis://{user}127.0.0.1:{server.port}"
             async with open_chat(url, worker=False) as chat:
                 with pytest.raises(MisconfiguredError, match=f"{cure}.*--allow-data-loss"):
-                    await chat.store.check()
+                    await chat.store.database.check()
             async with open_chat(url, worker=False, allow_data_loss=True) as chat:
-                await chat.store.check()
+                await chat.store.database.check()
 
 
 async def test_a_failover_under_sentinels_with_an_acl_user_loses_nothing_that_was_acknowledged(tmp_path):
@@ -166,7 +167,7 @@ async def test_a_replaced_primary_that_goes_on_answering_acknowledges_nothing_an
         old, new = deployment.servers
         async with open_chat(deployment.url) as chat, open_chat(deployment.url, worker=False) as unaware:
             await chat.say("ana", "hello")
-            await unaware.store.check()
+            await unaware.store.database.check()
             unaware.store.database.router.replicas._wanted.clear()  # it last looked before the replica came
             old.client.execute_command("ACL", "SETUSER", "default", "-slaveof", "-replicaof")
             until(lambda: deployment.sentinels[0].client.execute_command("SENTINEL", "FAILOVER", "chat"), "a failover")
@@ -206,10 +207,10 @@ async def test_a_user_needs_the_documented_rights_and_is_told_when_pub_sub_is_no
             assert (await chat.say("ana", "hello")).status == "assigned"
             assert await chat.store.delete_channel(CHANNEL)
         async with open_chat(url, worker=False) as running, open_chat(url, worker=False) as starting:
-            await running.store.check()
+            await running.store.database.check()
             server.client.execute_command("ACL", "SETUSER", "chat", "resetchannels")
             with pytest.raises(MisconfiguredError, match="&unbraid:"):
-                await starting.store.check()
+                await starting.store.database.check()
             with pytest.raises(MisconfiguredError, match="&unbraid:"):
                 async with asyncio.timeout(PATIENCE):
                     while await running.store.health():
@@ -235,7 +236,7 @@ async def test_a_misnamed_sentinel_service_is_named(tmp_path):
     with redis_servers.Server(tmp_path, sentinel=True) as sentinel:
         async with open_chat(f"redis+sentinel://127.0.0.1:{sentinel.port}/chats", worker=False) as chat:
             with pytest.raises(UnavailableError, match='named "chats"'):
-                await chat.store.check()
+                await chat.store.database.check()
 
 
 async def test_a_partition_whose_slot_moves_to_another_primary_loses_nothing(tmp_path):
@@ -277,7 +278,7 @@ async def test_a_tls_cluster_that_announces_addresses_which_its_certificate_lack
         url = f"rediss://localhost:{port}?ssl_ca_certs={certificate}"
         async with open_chat(url, worker=False) as chat:
             with pytest.raises(UnavailableError, match="ssl_check_hostname=false"):
-                await chat.store.check()
+                await chat.store.database.check()
         async with open_chat(f"{url}&ssl_check_hostname=false") as chat:
             assert (await chat.say("ana", "hello")).status == "assigned"
         server.client.config_set("cluster-announce-hostname", "localhost")
@@ -299,7 +300,7 @@ async def test_tls_and_a_password_are_honoured(tmp_path):
         ]:
             async with open_chat(url, worker=False) as chat:
                 with pytest.raises(error, match=cause) as refusal:
-                    await chat.store.check()
+                    await chat.store.database.check()
             assert "guess" not in str(refusal.value)
 
 

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from tests import redis_servers
 from tests.store.chat import conversation, eventually, line, open_chat
 from unbraid.models import Engine
-from unbraid.service.store import UnavailableError
+from unbraid.service.store.errors import UnavailableError
 
 RELEASE = Path(__file__).parent / sys.argv[1]
 HELP = [

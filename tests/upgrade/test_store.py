@@ -10,7 +10,7 @@ import pytest
 from tests import redis_servers
 from tests.store.chat import calm_run, check_threads, conversation, eventually, line, links, open_chat, replay, take
 from unbraid.schema import StoredMessage, Thread
-from unbraid.service.store import ConflictError, UnavailableError
+from unbraid.service.store.errors import ConflictError, UnavailableError
 from unbraid.service.store.importing import ImportStore
 
 HERE = Path(__file__).parent

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, WebSocket, WebSocketDisconnect
 from starlette.status import WS_1013_TRY_AGAIN_LATER
 from starlette.websockets import WebSocketState
 
-from ...store import StoreError
+from ...store.errors import StoreError
 from ...store.feed import frame
 from ..access import SUBPROTOCOL
 from ..calls import CallDep

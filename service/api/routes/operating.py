@@ -7,7 +7,7 @@ from fastapi.responses import PlainTextResponse
 
 from ....schema import Status, WorkerStatus
 from ...settings import MEMORY_NOTICE
-from ...store import StoreError, UnavailableError
+from ...store.errors import StoreError, UnavailableError
 from ..access import Gate, Grant
 from ..calls import CallDep
 from ..metrics import CONTENT_TYPE

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel
 
 from ....schema import Message, StoredBatch, StoredMessage
-from ...store import StoreError
+from ...store.errors import StoreError
 from ..bodies import Batch
 from ..calls import CallDep, Json, admit
 from ..paths import ChannelPath, message_path

@@ -8,8 +8,8 @@ from urllib.parse import unquote
 
 from redis.asyncio.connection import AbstractConnection, Connection, parse_url
 
+from ...settings import JOURNAL_URL, MEMORY_URL
 from ..errors import MisconfiguredError
-from ..settings import JOURNAL_URL, MEMORY_URL
 
 if TYPE_CHECKING:
     from .in_process import InProcessRedis
