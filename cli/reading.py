@@ -13,8 +13,8 @@ from typer import Argument, Option
 
 from ..formats import ReadOptions, Record
 from ..formats.anonymize.anonymizer import Anonymizer
-from ..formats.merge.archive import Archive, column_mapping, open_archive
-from ..formats.options import DateOrder
+from ..formats.merge.archive import Archive, open_archive
+from ..formats.options import DateOrder, column_mapping
 from ..formats.progress import Bars
 from ..formats.writers.controls import say
 from ..schema import Notice, UnbraidError

@@ -14,7 +14,7 @@ from ..client.address import Address
 from ..formats import Record, pacing
 from ..formats.merge.archive import Archive
 from ..formats.merge.chats import SpooledChat
-from ..formats.merge.matching import SAMPLE, Merge, plan_merge, within_reach
+from ..formats.merge.matching import SAMPLE, Incoming, Merge, within_reach
 from ..formats.merge.outline import Outline
 from ..formats.progress import Bars
 from ..formats.writers.controls import one_line
@@ -74,10 +74,9 @@ class _Replay:
         noted = self._client.origins().channels
         taken = {name: each.origin for name, each in noted.items()}
         for chat in self._archive.chats:
-            origins = within_reach(chat.name, noted, None if named else "")
-            messages, read = self._archive.spool.messages(chat), partial(self._read, chat)
-            terms = {"named": named, "any_name": len(self._archive.chats) == 1, "force": self._skip_conflicts}
-            merge = self.merges[chat] = plan_merge(chat, messages, origins, read, taken, **terms)
+            incoming = Incoming(chat, partial(self._archive.spool.nth, chat), named, self._skip_conflicts)
+            reach, alone = within_reach(chat.name, noted, None if named else ""), len(self._archive.chats) == 1
+            merge = self.merges[chat] = incoming.plan(taken, reach, partial(self._load, chat), any_name=alone)
             if named and merge.channel != chat.name:
                 raise UnbraidError(
                     f'channel "{chat.name}" holds another chat; name a new one with --channel or, '
@@ -89,7 +88,7 @@ class _Replay:
             for notice in merge.notices:
                 reading.warn(notice)
 
-    def _read(self, chat: SpooledChat, name: str, sample: bool) -> Outline:
+    def _load(self, chat: SpooledChat, name: str, sample: bool) -> Outline:
         client = self._client
         return Outline(
             client.messages(name, since=chat.start, limit=SAMPLE).messages if sample else client.iter_messages(name)
@@ -108,11 +107,10 @@ class _Replay:
         """What cannot be watched as it arrives: edits, and messages that go before the channel's last."""
         for chat, merge in self.merges.items():
             self.tally["known"] += len(chat) - len(merge.added)
-            for index in () if self._skip_conflicts else merge.edited:
-                self._edit(merge.channel, merge.edit(index, self._archive.spool.read(chat.offsets[index])))
+            for message in () if self._skip_conflicts else merge.edits():
+                self._edit(merge.channel, message)
             for index in () if self._skip_conflicts else merge.deleted:
-                key = merge.adapt(self._archive.spool.read(chat.offsets[index])).id
-                self._client.delete_message(merge.channel, str(key))
+                self._client.delete_message(merge.channel, str(merge.message(index).id))
                 self.tally["edited"] += 1
             if merge.reorders:
                 self._import(chat, merge)
@@ -131,8 +129,8 @@ class _Replay:
     def _import(self, chat: SpooledChat, merge: Merge) -> None:
         """Only the service can put a channel in order in one step."""
         differing = {*merge.edited, *merge.deleted, *merge.outdated}
-        messages = (each for index, each in enumerate(self._archive.spool.messages(chat)) if index not in differing)
-        imported = self._client.import_messages(merge.channel, map(merge.adapt, messages))
+        messages = (merge.message(index) for index in range(len(chat)) if index not in differing)
+        imported = self._client.import_messages(merge.channel, messages)
         self.tally["older"] += imported.channels[0].added
         for notice in imported.warnings:
             reading.warn(notice)
@@ -143,8 +141,7 @@ class _Replay:
         seen = Counter[SpooledChat]()
         for chat in self._archive.order:
             if seen[chat] in wanted[chat]:
-                merge = self.merges[chat]
-                yield Record(merge.channel, merge.adapt(self._archive.spool.read(chat.offsets[seen[chat]])))
+                yield Record(self.merges[chat].channel, self.merges[chat].message(seen[chat]))
             seen[chat] += 1
 
     def post(self, batch: list[Record]) -> None:

@@ -1,12 +1,23 @@
 """What a user may say about a file."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from .errors import FormatError
 from .input.limits import UNPACKED_BYTES
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
+
+
+def column_mapping(pairs: Iterable[str]) -> dict[str, str]:
+    mapping = {}
+    for pair in pairs:
+        key, _, name = pair.partition("=")
+        if not name.strip():
+            raise FormatError(f'--column takes FIELD=NAME, such as author=Speaker, and not "{pair}"', "bad_option")
+        mapping[key.strip()] = name.strip()
+    return mapping
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,20 +1,30 @@
 """Pairs the messages of an export with those of a channel by their content, as `diff` would."""
 
 from bisect import bisect_left, bisect_right
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import pairwise, product
+from operator import attrgetter
+from typing import NamedTuple
 
 from .outline import Fingerprint, Outline
 
 Pairs = dict[int, int]
 """The index of an export's message, to that of the same message in the channel."""
 
-_Key = Callable[[Fingerprint, float], Hashable]
 _SIMILAR, _MOST_COMPARED = 0.75, 400
 _DELETED_SINCE = 3
-"""Without times, an overlap may reach so much further in the channel than in the export."""
+"""An overlap may reach so much further on one side than on the other."""
+
+
+class _Slot(NamedTuple):
+    """Messages of the export and of the channel that may be the same. No pair is made across slots."""
+
+    news: list[int]
+    olds: list[int]
+    whole: bool
+    """Neither side begins or ends within it."""
 
 
 class Alignment:
@@ -23,123 +33,110 @@ class Alignment:
     `shift` is the seconds by which the channel's clock is ahead. With `None`, times are ignored and only order counts.
     """
 
-    def __init__(
-        self, export: Outline, known: Outline, news: Sequence[int], olds: Sequence[int], shift: float | None
-    ) -> None:
+    def __init__(self, export: Outline, known: Outline, news: list[int], olds: list[int], shift: float | None) -> None:
         self.shift, self.step = shift, max(export.step, known.step)
         self.pairs: Pairs = {}
-        self._new, self._old, self._people = export.messages, known.messages, export.people
-        self._known_people, self._renames = known.people, dict[str, str]()
-        self._news, self._olds, self._used = news, olds, set[int]()
-        starts = sorted(self._tick(time) for time in (export.start + (shift or 0), known.start))
-        ends = sorted(self._tick(time) for time in (export.end + (shift or 0), known.end))
-        self._common = starts[1], ends[0]
-        self._cuts = {tick for tick, other in (starts[::-1], ends) if tick not in (other, starts[0])}
-        """The minutes in which one side begins or ends, so that it may lack some of their messages."""
-        if news and olds:
-            self._align()
-
-    def identical(self) -> list[Fingerprint]:
-        return [self._new[n] for n, o in self.pairs.items() if self._new[n].spoken and self._same_text(n, o)]
+        self._export, self._known, self._used = export, known, set[int]()
+        self._slots = list(self._by_order(news, olds) if shift is None else self._by_time(news, olds, shift))
+        shared = [slot for slot in self._slots if slot.news and slot.olds]
+        for slot in shared:
+            self._pair(slot.news, slot.olds, attrgetter("author", "text"))
+            # An export gives everyone the name that they have on that day, so a name that it lacks may be anyone's.
+            self._pair(slot.news, (old for old in slot.olds if known[old].author not in export.people))
+        self._renames = {known[old].author: export[new].author for new, old in self.pairs.items()}
+        for slot in (slot for slot in shared if not self._used.issuperset(slot.olds)):
+            parts = self._by_order(slot.news, slot.olds, begins=False, ends=False) if slot.whole else ()
+            for part in (*parts, slot):
+                self._pair_changed(part)
+        new, old = min(self.pairs.items(), default=(0, 0))
+        if new:  # a log may give its joins no time, and then those that it begins with have none
+            self._pair((each for each in range(new)[::-1] if not export[each].spoken), range(old)[: -new - 1 : -1])
 
     def disputed(self) -> int:
         """How many messages differ in the stretch that both sides cover."""
-        agreed = {n: o for n, o in self.pairs.items() if self._same_text(n, o) or self._deleted(n, o)}
-        news, olds = self._news, self._olds
-        if self.shift is None:
-            first, last = min(self.pairs, default=0), max(self.pairs, default=0)
-            if not self.pairs:
-                return 0
-            new, old = bisect_left(news, first), bisect_left(olds, self.pairs[first])
-            new_end, old_end = bisect_left(news, last), bisect_left(olds, self.pairs[last])
-            before, after = min(new, old), min(len(news) - new_end, len(olds) - old_end)
-            news, olds = news[new - before : new_end + after], olds[old - before : old_end + after]
-        counts = (
-            sum(self._counts(self._new[new], self.shift) for new in set(news).difference(agreed)),
-            sum(self._counts(self._old[old], 0) for old in set(olds).difference(agreed.values())),
-        )
+        export, known = self._export, self._known
+        agreed = {n: o for n, o in self.pairs.items() if export[n].text == known[o].text or known[o].deleted}
+        news, olds, ends, met = 0, 0, 0, set(agreed.values())
+        for slot in self._slots:
+            here = sum(export[new].spoken and new not in agreed for new in slot.news)
+            there = sum(known[old].spoken and old not in met for old in slot.olds)
+            news, olds, ends = (
+                (news + here, olds + there, ends) if slot.whole else (news, olds, ends + min(here, there))
+            )
         # Where times agree, what only one side has was deleted or missed. Without times, it speaks against them.
-        return max(counts) if self.shift is None else min(counts)
+        return min(news, olds) if self.shift is not None else max(news, olds) + ends * bool(self.pairs)
 
-    def _counts(self, message: Fingerprint, shift: float | None) -> bool:
-        tick = self._tick(message.time + (shift or 0))
-        return (
-            (message.spoken or message.deleted)
-            and self._common[0] <= tick <= self._common[1]
-            and tick not in self._cuts
-        )
-
-    def _align(self) -> None:
-        unique = unique_pairs(self._new, self._old, self._news, self._olds, self._words, self.shift or 0)
-        anchors = _longest_rising([pair for pair in unique if self._may_be_writer(*pair)])
-        self._add(anchors)
-        self._renames = {self._old[old].author: self._new[new].author for new, old in anchors}
-        gaps = list(self._gaps(anchors))
-        for news, olds, _ in gaps:
-            self._pair(news, olds, self._whole)
-            self._pair(news, (old for old in olds if self._old[old].author not in self._people), self._words)
-            if anchors:  # a log may give its joins no time, and then those that it begins with have none
-                self._pair(
-                    (new for new in news if not (self._new[new].spoken or self._new[new].deleted)),
-                    olds,
-                    lambda each, _: each.text,
-                )
-        everywhere = (self._news, self._olds) if self.shift is not None else ((), ())
-        self._pair(*everywhere, self._whole)  # two exports may order the messages of one minute differently
-        for gap in gaps:
-            self._pair_changed(*gap)
-        self._pair_tombstones(*everywhere)
-
-    def _gaps(self, anchors: list[tuple[int, int]]) -> Iterator[tuple[Sequence[int], Sequence[int], bool]]:
-        """What lies between two anchors on each side, and whether it has an anchor at both ends."""
-        for (new, old), (new_end, old_end) in pairwise([(-1, -1), *anchors, (len(self._new), len(self._old))]):
-            if new + 1 < new_end and old + 1 < old_end:
-                news = self._news[bisect_right(self._news, new) : bisect_left(self._news, new_end)]
-                olds = self._olds[bisect_right(self._olds, old) : bisect_left(self._olds, old_end)]
-                enclosed = new >= 0 and new_end < len(self._new)
-                if anchors and new < 0:  # the overlap ends somewhere before the first anchor, so work back from it
-                    news, olds = news[::-1], olds[::-1]
-                if anchors and self.shift is None and not enclosed:
-                    news, olds = news[: len(olds)], olds[: len(news) + _DELETED_SINCE]
-                yield news, olds, enclosed
-
-    def _pair_changed(self, news: Sequence[int], olds: Sequence[int], enclosed: bool) -> None:
-        """Edits and deletions. Place alone tells them only where both sides have all of a minute, and as many."""
-        minutes = defaultdict[Hashable, tuple[list[int], list[int]]](lambda: ([], []))
-        for old in olds:
-            if old not in self._used:
-                minutes[self._moment(self._old[old], 0)][1].append(old)
+    def _by_time(self, news: list[int], olds: list[int], shift: float) -> Iterator[_Slot]:
+        """A slot for each minute, or for each second where both sides give those."""
+        export, known, step = self._export, self._known, self.step
+        slots = defaultdict[float, tuple[list[int], list[int]]](lambda: ([], []))
         for new in news:
-            if new not in self.pairs and (tick := self._moment(self._new[new], self.shift or 0)) in minutes:
-                minutes[tick][0].append(new)
-        for minute, (news, olds) in minutes.items():
-            whole = enclosed or (self.shift is not None and (self.step == 1 or minute not in self._cuts))
-            if whole and len(news) == len(olds) and all(map(self._same_writer, news, olds)):
-                self._add(zip(news, olds, strict=True))
-                continue
-            if len(news) * len(olds) <= _MOST_COMPARED:
-                likely = [(self._likeness(*pair), pair) for pair in product(news, olds) if self._may_be_writer(*pair)]
-                self._add(pair for likeness, pair in sorted(likely, key=lambda each: -each[0]) if likeness >= _SIMILAR)
-            self._pair_tombstones(news, olds)
+            slots[(export[new].time + shift) // step][0].append(new)
+        for old in olds:
+            slots[known[old].time // step][1].append(old)
+        first, late_start = sorted(((export.start + shift) // step, known.start // step))
+        early_end, last = sorted(((export.end + shift) // step, known.end // step))
+        for tick, sides in slots.items():
+            begins, ends = first < tick == late_start, last > tick == early_end
+            if step > 1 and (begins or ends):
+                yield from self._by_order(*sides, begins=begins, ends=ends)
+            else:
+                yield _Slot(*sides, late_start <= tick <= early_end)
 
-    def _pair_tombstones(self, news: Iterable[int], olds: Iterable[int]) -> None:
-        """In doubt, a message is the deleted one: it must not come back."""
-        self._pair(news, (old for old in olds if self._old[old].deleted), self._moment)
+    def _by_order(self, news: list[int], olds: list[int], *, begins: bool = True, ends: bool = True) -> Iterator[_Slot]:
+        """A slot for each anchor, which is a text that both sides have once, and one for each gap between them.
+
+        Where the overlap `begins` or `ends` among these, that gap is read outwards, as far as both sides go.
+        """
+        anchors = _longest_rising(unique_pairs(self._export, self._known, news, olds))
+        yield from (_Slot([new], [old], True) for new, old in anchors)
+        for (new, old), (new_end, old_end) in pairwise([(-1, -1), *anchors, (len(self._export), len(self._known))]):
+            here = news[bisect_right(news, new) : bisect_left(news, new_end)]
+            there = olds[bisect_right(olds, old) : bisect_left(olds, old_end)]
+            first, last = begins and new < 0, ends and new_end == len(self._export)
+            if first != last:
+                outwards = -1 if first else 1
+                here = here[::outwards][: len(there) + _DELETED_SINCE * first]
+                there = there[::outwards][: len(here) + _DELETED_SINCE]
+            yield _Slot(here, there, not (first or last))
+
+    def _pair_changed(self, slot: _Slot) -> None:
+        """Edits and deletions. Place alone tells them only where both sides have all of a slot, and as many."""
+        news, olds = [n for n in slot.news if n not in self.pairs], [o for o in slot.olds if o not in self._used]
+        if slot.whole and len(news) == len(olds) and all(map(self._same_writer, news, olds)):
+            return self._add(zip(news, olds, strict=True))
+        if len(news) * len(olds) <= _MOST_COMPARED:
+            likely = {pair: self._likeness(*pair) for pair in product(news, olds)}
+            self._add(pair for pair in sorted(likely, key=lambda pair: -likely[pair]) if likely[pair] >= _SIMILAR)
+        # In doubt, a message is the deleted one, which must not come back. An erased author's is so first.
+        news.sort(key=lambda new: self._export[new].author in self._known.people)
+        return self._pair(news, (old for old in olds if self._known[old].deleted), lambda _: None)
 
     def _likeness(self, new: int, old: int) -> float:
-        """A deletion has no text to go by, and an addition may be of any length, so better matches come first."""
-        now, then = self._new[new].head, self._old[old].head
-        possible = self._same_writer(new, old) and (self._new[new].deleted or (len(then) > 3 and now.startswith(then)))
-        return max(SequenceMatcher(None, now, then).ratio(), _SIMILAR * possible)
+        """Where the texts cannot tell, a pair just counts, so that better ones come first."""
+        now, then = self._export[new], self._known[old]
+        if now.author != then.author and then.author in self._export.people:
+            return 0
+        grown = len(then.head) > 3 and now.head.startswith(then.head)
+        possible = self._same_writer(new, old) and (now.deleted or grown or then.id in self._known.rewritten)
+        return max(SequenceMatcher(None, now.head, then.head).ratio(), _SIMILAR * possible)
 
-    def _pair(self, news: Iterable[int], olds: Iterable[int], key: _Key) -> None:
+    def _same_writer(self, new: int, old: int) -> bool:
+        now, then = self._export[new].author, self._known[old].author
+        if now == then or self._known[old].deleted:
+            return True
+        return self._renames.get(then, None if then in self._export.people or now in self._known.people else now) == now
+
+    def _pair(
+        self, news: Iterable[int], olds: Iterable[int], key: Callable[[Fingerprint], Hashable] = attrgetter("text")
+    ) -> None:
         """Those that are still free and have the same key, in order."""
         waiting = defaultdict[Hashable, deque[int]](deque)
         for old in olds:
             if old not in self._used:
-                waiting[key(self._old[old], 0)].append(old)
+                waiting[key(self._known[old])].append(old)
         for new in news if waiting else ():
-            if new not in self.pairs and (queue := waiting.get(key(self._new[new], self.shift or 0))):
+            if new not in self.pairs and (queue := waiting.get(key(self._export[new]))):
                 self._add([(new, queue.popleft())])
 
     def _add(self, pairs: Iterable[tuple[int, int]]) -> None:
@@ -148,50 +145,12 @@ class Alignment:
                 self.pairs[new] = old
                 self._used.add(old)
 
-    def _tick(self, time: float) -> float:
-        return 0 if self.shift is None else time // self.step
 
-    def _moment(self, message: Fingerprint, shift: float) -> Hashable:
-        return self._tick(message.time + shift)
-
-    def _words(self, message: Fingerprint, shift: float) -> Hashable:
-        return self._tick(message.time + shift), message.text
-
-    def _whole(self, message: Fingerprint, shift: float) -> Hashable:
-        return self._tick(message.time + shift), message.author, message.text
-
-    def _may_be_writer(self, new: int, old: int) -> bool:
-        """An export gives everyone the name that they have on that day, so a name that it lacks may be anyone's."""
-        author = self._old[old].author
-        return author == self._new[new].author or author not in self._people
-
-    def _same_writer(self, new: int, old: int) -> bool:
-        """Where the texts say nothing. The anchors have shown who goes by another name."""
-        now, then = self._new[new].author, self._old[old].author
-        if now == then or self._old[old].deleted:
-            return True
-        return self._renames.get(then, None if then in self._people or now in self._known_people else now) == now
-
-    def _same_text(self, new: int, old: int) -> bool:
-        return self._new[new].text == self._old[old].text
-
-    def _deleted(self, new: int, old: int) -> bool:
-        return self._new[new].deleted or self._old[old].deleted
-
-
-def unique_pairs(
-    new: list[Fingerprint], old: list[Fingerprint], news: Iterable[int], olds: Iterable[int], key: _Key, shift: float
-) -> list[tuple[int, int]]:
-    """The pairs whose key occurs once on each side, in the export's order."""
-    there: dict[Hashable, int] = {}
-    here: dict[Hashable, int] = {}
-    for index in olds:
-        name = key(old[index], 0)
-        there[name] = -1 if name in there else index
-    for index in news if there else ():
-        if (name := key(new[index], shift)) in there:
-            here[name] = -1 if name in here else index
-    return [(index, there[name]) for name, index in here.items() if index >= 0 and there[name] >= 0]
+def unique_pairs(export: Outline, known: Outline, news: Sequence[int], olds: list[int]) -> list[tuple[int, int]]:
+    """The pairs whose text occurs once on each side, in the export's order."""
+    here, there = Counter(export[new].text for new in news), Counter(known[old].text for old in olds)
+    places = {text: old for old in olds if there[text := known[old].text] == here[text] == 1}
+    return [(new, places[export[new].text]) for new in news if export[new].text in places]
 
 
 def _longest_rising(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:

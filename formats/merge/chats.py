@@ -31,9 +31,8 @@ class SpooledChat:
     native_ids: bool = False
     dated: bool = False
     start: datetime = _EPOCH
-    end: datetime = _EPOCH
-    edited_at: datetime | None = None
-    """The latest edit that the export tells of."""
+    edited: float = 0
+    """The Unix time of the latest edit that the export tells of."""
     offsets: "array[int]" = field(default_factory=lambda: array("q"))
     """Where its messages lie in the spool, in order."""
 
@@ -48,28 +47,24 @@ class Spool:
         self._file = file
         self._end: int | None = None
 
-    def fill(self, records: Iterable[Record], order: list[SpooledChat] | None = None) -> list[SpooledChat]:
+    def fill(self, records: Iterable[Record], order: list[SpooledChat]) -> list[SpooledChat]:
         """The records' chats, those of each file apart. `order` is given each record's chat."""
         chats: dict[tuple[str, str], SpooledChat] = {}
         for record in records:
             message, moment = record.message, record.message.timestamp or _EPOCH
             if (chat := chats.get((record.channel, record.file))) is None:
-                chat = SpooledChat(record.channel, None, record.file, record.states_channel, start=moment, end=moment)
+                chat = SpooledChat(record.channel, None, record.file, record.states_channel, start=moment)
                 chats[record.channel, record.file] = chat
             chat.origin = chat.origin or ((key := record.origin.key) and key[:256])
             chat.native_ids |= record.native_id
             chat.dated |= record.timed
-            if moment > chat.end:
-                chat.end = moment
-            elif moment < chat.start:
-                chat.start = moment
+            chat.start = min(chat.start, moment)
             if record.edited_at:
-                chat.edited_at = max(chat.edited_at or record.edited_at, record.edited_at)
+                chat.edited = max(chat.edited, record.edited_at.timestamp())
             if not record.zoned and message.metadata is None:
                 vars(message)["metadata"] = ZONELESS  # pydantic's setter is slow
             chat.offsets.append(self.write(message))
-            if order is not None:
-                order.append(chat)
+            order.append(chat)
         return list(chats.values())
 
     def write(self, message: Message) -> int:
@@ -94,6 +89,9 @@ class Spool:
         """What has been written so far, to read with a position of its own, as a forked process must."""
         self._file.flush()
         return Spool(cast(IO[bytes], mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)))
+
+    def nth(self, chat: SpooledChat, index: int) -> Message:
+        return self.read(chat.offsets[index])
 
     def messages(self, chat: SpooledChat) -> Iterator[Message]:
         return map(self.read, chat.offsets)

@@ -1,16 +1,19 @@
 """What is compared of a chat: its ids, times and people, and a hash of each text."""
 
 import re
+import sys
 from bisect import bisect_left
-from collections.abc import Iterable
-from datetime import datetime
+from collections.abc import Container, Iterable
 from math import inf
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ...schema import Message, StoredMessage
 from ..record import NOBODY
 
+MessageT = TypeVar("MessageT", bound=Message | StoredMessage)
+
 _HEAD = 40
+_YEAR_1971 = 365 * 86_400
 _ROOM_IN_URL = re.compile(r"/([^/?]+)/[^/?]+(?:\?|$)")
 _DELETED = frozenset((
     "a deleted message", "This message was deleted", "You deleted this message", "(This message was deleted)",
@@ -21,7 +24,7 @@ _DELETED = frozenset((
     "Je hebt dit bericht verwijderd", "Это сообщение было удалено", "Данное сообщение удалено",
     "Вы удалили данное сообщение", "Bu mesaj silindi", "Bu mesajı sildiniz", "Pesan ini telah dihapus",
     "Pesan ini dihapus", "Anda menghapus pesan ini", "تم حذف هذه الرسالة", "このメッセージは削除されました",
-    "此訊息已刪除", "삭제된 메시지입니다",
+    "此訊息已刪除", "삭제된 메시지입니다", "Message deleted", "This message was deleted by admin",
 ))  # fmt: skip
 """What WhatsApp and others leave of a deleted message, in the phone's language."""
 
@@ -38,43 +41,51 @@ class Fingerprint(NamedTuple):
     """A tombstone, or what a platform leaves in the place of a deleted message."""
 
 
-class Outline:
+class Outline(list[Fingerprint]):
     def __init__(self, messages: Iterable[Message | StoredMessage] = (), new_id: str = "~{}") -> None:
         """`new_id` is the form of an id for a message that has none. In a service, numbers are left to its posters."""
         self.new_id = new_id
-        self.origin: str | None = None
-        self.messages: list[Fingerprint] = []
-        self.index: dict[str, int] = {}
-        self.people: dict[str, str] = {}
+        self.places: dict[str, int] = {}
+        self.people: set[str] = set()
         self.rooms: set[str] = set()
         """The platform's ids for the chat, as its messages' links give them."""
-        self.start, self.end = inf, -inf
-        self.edited_at: datetime | None = None
+        self.rewritten: Container[str] = ()
+        """The ids of those that were edited in the service."""
+        self.start, self.end, self.edited = inf, -inf, 0.0
         self.step = 60
         """The seconds to which its times are exact."""
         self.has_microseconds = False
         """As the times have that the service gives to posts without one."""
         self._ends: list[float] = []
-        self.extend(messages)
-
-    def extend(self, messages: Iterable[Message | StoredMessage]) -> None:
         for message in messages:
-            key, text, moment = message.id or "", message.text.strip(), message.timestamp
-            time, system = moment.timestamp() if moment else 0, message.kind == "system"
-            deleted = (message.author in ("", NOBODY) and not text) or text.strip(".。\u200f") in _DELETED
-            author = self.people.setdefault(message.author, message.author)
-            self.index[key] = len(self.messages)
-            self.messages.append(
-                Fingerprint(key, time, author, hash(text), text[:_HEAD], not (system or deleted), deleted)
-            )
-            self.start, self.end = min(self.start, time), max(self.end, time)
-            self._ends.append(self.end)
-            if moment and time % 60:
-                self.step = 1
-                self.has_microseconds |= moment.microsecond % 1000 != 0
-            if message.url and (room := _ROOM_IN_URL.search(message.url[:300])):
-                self.rooms.add(room[1])
+            self.add(message)
 
-    def since(self, time: float) -> range:
-        """The indexes from the first message of that time or later."""
-        return range(bisect_left(self._ends, time), len(self.messages))
+    @property
+    def dated(self) -> bool:
+        return self.end > _YEAR_1971
+
+    def add(self, message: MessageT) -> MessageT:
+        key, author, text, moment = (
+            message.id or "",
+            sys.intern(message.author),
+            message.text.strip(),
+            message.timestamp,
+        )
+        time = moment.timestamp() if moment else 0
+        deleted = (author in ("", NOBODY) and not text) or text.strip(".。\u200f") in _DELETED
+        spoken = message.kind != "system" and not deleted
+        self.places[key] = len(self)
+        self.append(Fingerprint(key, time, author, hash(text), text[:_HEAD], spoken, deleted))
+        self.people.add(author)
+        self.start, self.end = min(self.start, time), max(self.end, time)
+        self._ends.append(self.end)
+        if moment and time % 60:
+            self.step = 1
+            self.has_microseconds |= moment.microsecond % 1000 != 0
+        if message.url and (room := _ROOM_IN_URL.search(message.url[:300])):
+            self.rooms.add(room[1])
+        return message
+
+    def between(self, start: float, end: float = inf) -> list[int]:
+        """The indexes from the first message of the time `start` or later, without those after `end`."""
+        return [index for index in range(bisect_left(self._ends, start), len(self)) if self[index].time <= end]

@@ -9,11 +9,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from tempfile import TemporaryFile
-from typing import IO, NamedTuple
+from typing import IO
 
 from ...formats import FormatError, LimitError, ReadOptions
 from ...formats.merge.chats import Spool, SpooledChat
-from ...formats.merge.matching import SAMPLE, Merge, family, plan_merge, within_reach
+from ...formats.merge.matching import SAMPLE, Incoming, Merge, family, within_reach
 from ...formats.merge.outline import Outline
 from ...schema import ChannelOrigin, Imported, ImportedChannel, Message, MessagePage, Notice
 from ..settings import MIB
@@ -116,13 +116,6 @@ def noted_origins(call: ApiCall, channels: dict[str, ChannelOrigin]) -> dict[str
     return channels
 
 
-class _Plan(NamedTuple):
-    merge: Merge
-    ids: list[str]
-    """Those of the channel, in order."""
-    last_seq: int
-
-
 class _Import:
     def __init__(self, call: ApiCall, spool: Spool, warnings: Warnings, prefix: str | None) -> None:
         """`prefix` is `None` if the user named the channel."""
@@ -131,6 +124,7 @@ class _Import:
         self._store = ImportStore(call.store.database)
         self._filled: set[str] = set()
         """Two chats of one file are never the same."""
+        self._cut: set[tuple[str | None, str]] = set()
         self.pending = False
 
     async def run(self, chats: list[SpooledChat]) -> list[ImportedChannel]:
@@ -144,18 +138,23 @@ class _Import:
 
     async def _merge(self, chat: SpooledChat, others: dict[str, ChannelOrigin], *, alone: bool) -> ImportedChannel:
         """If the channel changes meanwhile, the rest is planned anew, and goes before what was posted meanwhile."""
-        result, prefix, notices = ImportedChannel(name=chat.name, size=len(chat)), self._prefix, []
+        result, notices = ImportedChannel(name=chat.name, size=len(chat)), []
+        incoming = Incoming(chat, lambda index: self._fit(self._spool.nth(chat, index)), named=self._prefix is None)
         for attempt in range(_ATTEMPTS):
-            plan = await self._plan(chat, others, prefix, alone=alone)
-            result.name = plan.merge.channel
-            await self._change(chat, plan.merge, result)
-            aside = plan.merge.reorders or (attempt > 0 and plan.merge.added and plan.ids)
-            done = await (self._insert if aside else self._append)(chat, plan, result)
-            notices += [notice for notice in plan.merge.notices if notice not in notices]
+            merge, known, last_seq = await self._plan(incoming, others, alone=alone)
+            result.name = merge.channel
+            await self._change(merge, result)
+            if merge.reorders or (attempt and merge.added and known):
+                done = await self._insert(merge, known, result)
+            else:
+                done = await self._append(chat, merge, last_seq, result)
+                if known and not merge.added:  # an earlier try may have left it to the worker
+                    await self._wait_for(merge.channel, known[-1].id)
+            notices += [notice for notice in merge.notices if notice not in notices]
             if done:
                 break
             if result.added:
-                chat, prefix = replace(chat, name=result.name), None
+                incoming.chat, incoming.named = replace(chat, name=result.name), True
             await asyncio.sleep(_QUEUE_PAUSE * attempt)
         else:
             detail = "the channel kept changing while the file was being merged with it; send it again"
@@ -170,85 +169,71 @@ class _Import:
         return result
 
     async def _plan(
-        self, chat: SpooledChat, others: dict[str, ChannelOrigin], prefix: str | None, *, alone: bool
-    ) -> _Plan:
-        call = self._call
+        self, incoming: Incoming, others: dict[str, ChannelOrigin], *, alone: bool
+    ) -> tuple[Merge, Outline, int]:
+        """With the outline and the last seq of the channel that it chose."""
+        call, chat = self._call, incoming.chat
         noted = noted_origins(call, others | await self._store.channels(call.grant.narrow(family(chat.name)[:248])))
-        origins = {
-            name: key for name, key in within_reach(chat.name, noted, prefix).items() if name not in self._filled
-        }
-        loop, found = asyncio.get_running_loop(), dict[str, tuple[list[str], int]]()
+        reach = within_reach(chat.name, noted, None if incoming.named else self._prefix) - self._filled
+        loop, loaded = asyncio.get_running_loop(), dict[str, tuple[Outline, int]]()
 
-        def read(name: str, sample: bool) -> Outline:
-            reading = self._outline(name, chat.start if sample else None)
-            known, last_seq = asyncio.run_coroutine_threadsafe(reading, loop).result()
-            found[name] = list(known.index), last_seq
-            return known
+        def load(name: str, sample: bool) -> Outline:
+            loading = self._outline(name, chat.start if sample else None)
+            loaded[name] = asyncio.run_coroutine_threadsafe(loading, loop).result()
+            return loaded[name][0]
 
-        messages = (self._fit(message, quiet=True) for message in self._spool.messages(chat))
-        taken = {name: each.origin for name, each in noted.items()}
-        merge = await asyncio.to_thread(
-            plan_merge, chat, messages, origins, read, taken, named=prefix is None, any_name=alone
-        )
+        origins = {name: each.origin for name, each in noted.items()}
+        merge = await asyncio.to_thread(incoming.plan, origins, reach, load, any_name=alone)
         call.grant.check_channel(merge.channel)
-        return _Plan(merge, *found.get(merge.channel, ([], 0)))
+        return merge, *loaded.get(merge.channel, (Outline(), 0))
 
     async def _outline(self, channel: str, since: datetime | None) -> tuple[Outline, int]:
         """With the channel's last seq. Given a time, only a sample from then on."""
-        outline, last_seq = Outline(), await self._store.last_seq(channel)
-        page = MessagePage(messages=[], next="0")
+        outline, page = Outline(), MessagePage(messages=[], next="0")
+        last_seq, outline.rewritten = await self._store.last_and_edited(channel)
         with suppress(NotFoundError):
-            while page.next and not (since and outline.messages):
+            while page.next and not (since and outline):
                 size = SAMPLE if since else _PAGE
                 found = await self._call.store.messages(channel, after=page.next, since=since, limit=size)
-                page = MessagePage.model_validate_json(found)
-                outline.extend(page.messages)
-                last_seq = page.messages[-1].seq if page.messages else last_seq
+                for message in (page := MessagePage.model_validate_json(found)).messages:
+                    last_seq = outline.add(message).seq
         return outline, last_seq
 
-    async def _change(self, chat: SpooledChat, merge: Merge, result: ImportedChannel) -> None:
+    async def _change(self, merge: Merge, result: ImportedChannel) -> None:
         """Edits and deletions."""
         store, channel, patience = self._call.store, merge.channel, self._call.patience()
-        for index in merge.deleted:
-            key = merge.adapt(self._spool.read(chat.offsets[index])).id
-            await store.delete_message(channel, str(key), wait=patience)
+        for message in map(merge.message, merge.deleted):
+            await store.delete_message(channel, str(message.id), wait=patience)
             result.updated += 1
-        for index in merge.edited:
-            message = merge.edit(index, self._fit(self._spool.read(chat.offsets[index])))
+        for message in merge.edits():
             try:
                 await self._post(channel, [message], None)
             except ConflictError:
                 await store.edit(channel, str(message.id), message.text, wait=patience)
                 result.updated += 1
 
-    async def _append(self, chat: SpooledChat, plan: _Plan, result: ImportedChannel) -> bool:
+    async def _append(self, chat: SpooledChat, merge: Merge, last_seq: int, result: ImportedChannel) -> bool:
         """False as soon as someone else has posted, since the rest may belong before that."""
-        channel, last_seq = plan.merge.channel, plan.last_seq
-        for part in self._parts(self._added(chat, plan.merge)):
+        for number, part in enumerate(self._parts(map(merge.message, merge.added))):
             try:
-                await self._post(channel, part, last_seq)
+                await self._post(merge.channel, part, last_seq)
             except ConflictError:
                 return False
-            if last_seq == plan.last_seq:
-                await self._note(chat, channel)
+            if not number:
+                await self._note(chat, merge.channel)
             last_seq, result.added = last_seq + len(part), result.added + len(part)
-        if plan.ids and not plan.merge.added:  # an earlier try may have left it to the worker
-            await self._wait_for(channel, plan.ids[-1])
         return True
 
-    async def _insert(self, chat: SpooledChat, plan: _Plan, result: ImportedChannel) -> bool:
-        merge, ids = plan.merge, plan.ids
-        await self._wait_for(merge.channel, ids[-1])
-        places = (ids[place] if place < len(ids) else None for place in merge.after)
-        if (
-            last := await self._store.insert(merge.channel, zip(self._added(chat, merge), places, strict=True))
-        ) is None:
-            return False
-        result.added += len(merge.added)
-        await self._wait_for(merge.channel, last)
-        detail = f'"{merge.channel}" gained earlier messages, so it was put in order and threaded again; its ids stay'
-        merge.notices.append(Notice(code="older_history", detail=detail))
-        return True
+    async def _insert(self, merge: Merge, known: Outline, result: ImportedChannel) -> bool:
+        await self._wait_for(merge.channel, known[-1].id)
+        places = (known[place].id if place < len(known) else None for place in merge.after)
+        last = await self._store.insert(merge.channel, zip(map(merge.message, merge.added), places, strict=True))
+        if last is not None:
+            result.added += len(merge.added)
+            await self._wait_for(merge.channel, last)
+            detail = "gained earlier messages, so it was put in order and threaded again; its ids stay"
+            merge.note("older_history", f'"{merge.channel}" {detail}')
+        return last is not None
 
     async def _note(self, chat: SpooledChat, channel: str) -> None:
         await self._store.note(channel, ChannelOrigin(origin=chat.origin, prefix=self._prefix))
@@ -257,9 +242,6 @@ class _Import:
         with suppress(NotFoundError):
             stored = await self._call.store.message(channel, message_id, wait=self._call.patience(not self.pending))
             self.pending |= stored.pending
-
-    def _added(self, chat: SpooledChat, merge: Merge) -> Iterator[Message]:
-        return (self._fit(merge.adapt(self._spool.read(chat.offsets[index]))) for index in merge.added)
 
     def _parts(self, messages: Iterable[Message]) -> Iterator[list[Message]]:
         """A part takes at most half of a channel's queue, which leaves room for live posts."""
@@ -288,7 +270,7 @@ class _Import:
                 await asyncio.sleep(_QUEUE_PAUSE)
         self.pending |= any(stored.pending for stored in batch)
 
-    def _fit(self, message: Message, *, quiet: bool = False) -> Message:
+    def _fit(self, message: Message) -> Message:
         """One oversized field does not cost the whole file."""
         settings = self._call.settings
         try:
@@ -296,8 +278,9 @@ class _Import:
         except ApiError as error:
             name = str(error.at[0])
             cut = {"text": message.text[: settings.max_text], "mentions": []}.get(name)
-            if not quiet:
+            if (message.id, name) not in self._cut:
+                self._cut.add((message.id, name))
                 detail = f"message {message.id}: {name} is over its limit, so is {'cut short' if cut else 'left out'}"
                 self._warnings.add(Notice(code="over_limit", detail=detail))
-            return self._fit(message.model_copy(update={name: cut}), quiet=quiet)
+            return self._fit(message.model_copy(update={name: cut}))
         return message

@@ -79,6 +79,9 @@ class Waiter:
         if self._heard >= self._wanted:
             self._woken.set()
 
+    def shorten(self, seconds: float) -> None:
+        self._deadline = min(self._deadline, self._loop.time() + seconds)
+
     async def again(self, seq: int = 0) -> bool:
         """Waits until it is worth looking for the message `seq`, or for any change. False once time is up."""
         left = self._deadline - self._loop.time()

@@ -39,9 +39,11 @@ class ImportStore:
             starts = {place: b"(" + page[-1][0] for place, page in pages.items() if len(page) == _PAGE}
         return dict(sorted(found.items()))
 
-    async def last_seq(self, channel: str) -> int:
-        (last,) = await self._database.read(channel, command("HGET", Table.META, "last"))
-        return int(last or 0)
+    async def last_and_edited(self, channel: str) -> tuple[int, set[str]]:
+        """The channel's last seq, and the ids of its messages that were edited."""
+        reads = command("HGET", Table.META, "last"), command("HKEYS", Table.FIRST_TEXTS)
+        last, edited = await self._database.read(channel, *reads)
+        return int(last or 0), set(map(bytes.decode, edited))
 
     async def note(self, channel: str, noted: ChannelOrigin) -> None:
         """What is noted already stays."""

@@ -23,6 +23,8 @@ from .rows import MessageRow, body_of, digest
 
 After = int | Literal["*"] | None
 """A post's condition: the seq that must be the channel's last, or `*` if the channel must only exist."""
+_BEHIND_HISTORY_SECONDS = 3
+"""The longest wait while an import has the channel threaded again, which may take minutes."""
 
 
 class Posting:
@@ -45,7 +47,8 @@ class Posting:
 
         waiter = Waiter(wait, bodies.keys())
         with self._news.watch(channel, waiter.hear):
-            rows, created, generation = await self._store(channel, () if skip_conflicts else messages, bodies, after)
+            checked = () if skip_conflicts else messages
+            rows, created, generation = await self._store(channel, checked, bodies, after, waiter)
             await self._settle(channel, rows, waiter, generation if self._database.trusts_news else "")
 
         results = []
@@ -66,14 +69,14 @@ class Posting:
         return rows[message_id]
 
     async def _store(
-        self, channel: str, checked: Sequence[Message], bodies: dict[str, bytes], after: After
+        self, channel: str, checked: Sequence[Message], bodies: dict[str, bytes], after: After, waiter: Waiter
     ) -> tuple[dict[str, MessageRow], set[str], str]:
         """Every row, the ids that are new, and the generation that took them. Most posts take one round trip."""
         known: dict[str, MessageRow] = {}
         while new := {key: body for key, body in bodies.items() if key not in known}:
             full = None
             try:
-                if stored := await self._append(channel, new, after):
+                if stored := await self._append(channel, new, after, waiter):
                     generation, first = stored
                     rows = {key: MessageRow(seq, body) for seq, (key, body) in enumerate(new.items(), first)}
                     return known | rows, set(new), generation
@@ -86,7 +89,9 @@ class Posting:
             known |= found
         return known, set(), ""
 
-    async def _append(self, channel: str, bodies: dict[str, bytes], after: After) -> tuple[str, int] | None:
+    async def _append(
+        self, channel: str, bodies: dict[str, bytes], after: After, waiter: Waiter
+    ) -> tuple[str, int] | None:
         """The channel's generation and the seq of the first, or `None` if some id is taken."""
         database = self._database
         limit, topic = database.settings.max_waiting, database.topic(database.place(channel), WORK)
@@ -102,6 +107,8 @@ class Posting:
         if status == b"full":
             cure = "send smaller batches" if len(bodies) > limit else "slow down, or add workers"
             raise QueueFullError(f"at most {limit} messages may wait for a worker in one channel; {cure}")
+        if status == b"behind_history":
+            waiter.shorten(_BEHIND_HISTORY_SECONDS)
         return (stored[0].decode(), stored[1]) if stored else None
 
     async def _find(self, channel: str, ids: list[str]) -> tuple[int, dict[str, MessageRow]]:

@@ -21,7 +21,7 @@ from unbraid.formats.merge.archive import open_archive
 from unbraid.schema import Message
 from unbraid.service.api import imports
 from unbraid.service.api.spool import Warnings, spool_upload
-from unbraid.service.store import importing, scripts
+from unbraid.service.store import importing, posting, scripts
 from unbraid.service.store.database import Database
 from unbraid.service.store.errors import UnavailableError
 from unbraid.service.store.reading import PageReader
@@ -173,6 +173,24 @@ def test_while_a_channel_is_threaded_again_nothing_is_back_or_partial_and_posts_
         with toy_worker(redis_url):
             assert len(eventually(lambda: client.get(f"{send.path()}/search?q=wifi").json().get("messages"))) == 22
         assert send.stored(field="deleted") == [*erased, False]
+
+
+def test_a_post_does_not_wait_long_for_history_to_be_threaded_again(redis_url, monkeypatch):
+    monkeypatch.setattr(posting, "_BEHIND_HISTORY_SECONDS", 0)
+    with serve_toy(redis_url=redis_url, worker=False, max_wait=0.01) as url, connect_http(url) as client:
+        with toy_worker(redis_url):
+            client.post("/imports?channel=a", content=whatsapp(CHAT[5:]))
+            eventually(lambda: client.get("/channels/a/messages/24").json()["status"] == "assigned")
+        client.post("/imports?channel=a", content=whatsapp(CHAT))
+    with serve_toy(redis_url=redis_url, worker=False, max_wait=300) as url, connect_http(url) as client:
+        assert client.post("/channels/a/messages", json={"author": "Di", "text": "live"}, timeout=10).status_code == 202
+
+
+@pytest.mark.parametrize("export", [whatsapp, untimed])
+def test_a_text_that_was_taken_out_of_the_channels_last_message_is_not_brought_back(send, client, export):
+    send(export(CHAT[:20]))
+    client.patch(f"{send.path()}/messages/19", json={"text": "[removed]"})
+    assert (send(export(CHAT)), send.stored()) == ([("_chat", 10, 0, 20)], texts(edited(CHAT, 19, "[removed]")))
 
 
 def test_what_was_read_as_a_channel_was_put_in_order_is_refused(send, client, monkeypatch):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 
 from ....formats import ReadOptions
-from ....formats.merge.archive import column_mapping
+from ....formats.options import column_mapping
 from ....schema import ChannelOrigin, Imported, Origins
 from ...store.importing import ImportStore
 from .. import imports

@@ -45,4 +45,4 @@ end)
 call('HSET', meta, 'last', whole(seq))
 call('XADD', key_of(channel, 'inbox'), '*', 'post', whole(seq))
 mark_ready(channel, topic)
-return {'stored', generation, last + 1}
+return {tonumber(assigned or 0) < tonumber(reordered or 0) and 'behind_history' or 'stored', generation, last + 1}
