@@ -13,7 +13,7 @@ from .outline import Fingerprint, Outline
 Pairs = dict[int, int]
 """The index of an export's message, to that of the same message in the channel."""
 
-_SIMILAR, _MOST_COMPARED = 0.75, 400
+_SIMILAR, _MOST_COMPARED = 0.8, 400
 _DELETED_SINCE = 3
 """An overlap may reach so much further on one side than on the other."""
 
@@ -77,7 +77,7 @@ class Alignment:
         first, late_start = sorted(((export.start + shift) // step, known.start // step))
         early_end, last = sorted(((export.end + shift) // step, known.end // step))
         for tick, sides in slots.items():
-            begins, ends = first < tick == late_start, last > tick == early_end
+            begins, ends = first < tick == late_start, last > tick == early_end != first
             if step > 1 and (begins or ends):
                 yield from self._by_order(*sides, begins=begins, ends=ends)
             else:
