@@ -51,7 +51,7 @@ class Anonymizer:
             if isinstance(message, StoredMessage):
                 chats[message.channel] = None
             if message.kind == "system":
-                self._others.update((("", *names), None) for names in clues.in_notice(text, known))
+                self._others.update((("", *names), None) for names in clues.in_notice(text))
                 self._hosts.update(clues.hosts_in(text))
                 continue
             self._others.update((("", name), None) for name in clues.on_cards(text))
@@ -72,8 +72,8 @@ class Anonymizer:
         for name, pseudonym in people.by_name.items():
             names_of.setdefault(pseudonym, []).append(name)
         for pseudonym, name, outright in self._introduced:
-            own = names_of.get(pseudonym, [])
-            if own and (outright or any(word in fold(" ".join(own)) for word in words_of(name) if len(word) > 2)):
+            own, words = names_of.get(pseudonym, []), [word for word in name.split() if len(word.encode()) > 2]
+            if own and (outright or any(fold(word) in fold(" ".join(own)) for word in words)):
                 people.add("", own[0], name)
         for name in self._also_hide:
             people.force(name)

@@ -3,11 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Container, Iterator
+from itertools import groupby
 
 from .people import HAN, HANGUL, HONORIFIC, KANA, UNSPACED, common_words, fold
 
 _NOTICES = (
-    "{} (?:is|are) now known as {}", "{} → {}$", "{} changed (?:their|his|her) (?:display ?|nick)?name to {}",
+    "(?:You're|{} is|{} are) now known as {}", "(?:Nick change: )?{} (?:→|->) {}$", "(?:Joins|Parts|Quits): {}",
+    "{} (?:changed|set) (?:their|his|her) (?:display ?|nick)?name to {}", "Topic .{0,60}?set by {}",
+    ".{0,80}?[ [][+-][ovh]+ ([^] ]+)", "{} (?:gives|removes) .{1,30}? (?:to|from) {}",
     "{} (?:was|were|has been) (?:added|removed|kicked|banned|invited)(?: (?:from|off|to) \\S+)?(?: by {})?",
     "{} (?:has )?(?:added|removed|invited|kicked|banned|accepted) {}", "Your security code with {} changed",
     "{} (?:has |have )?(?:joined|left|quit|requested to join|created|changed|pinned|unsent|is now an admin)",
@@ -21,19 +24,25 @@ _NOTICES = (
 )  # fmt: skip
 """Each `{}` is one or more people."""
 _NAMES = r'((?:(?! [("\[]|: ).){1,200}?)'
-_LAST_NAMES = r"(.{1,200}?)(?= (?:to|from|as) | [(\[]|: |\.?$)"
+_LAST_NAMES = r"(.{1,200}?)(?= (?:to|from|as|at|on) | [(\[]|: |!|\.?$)"
 _NOTICE = re.compile(
     "|".join(re.sub(r"\{\}(?=(\)\?)?$)", lambda _: _LAST_NAMES, each) for each in _NOTICES).replace("{}", _NAMES)
 )
-_RENAME = re.compile(" now known as | → |name to ")
+_RENAME = re.compile(" now known as | → | -> |name to ")
 _AND = re.compile(r", (?:and )?|、|님(?:, |과 )| (?:and|und|y|e|et|en|dan|и) ")
 _NOT_A_NAME = re.compile(
     r"(?:you|du|dich|você|tú|vous|вы|вас|the|an?|this|their|\d+ others?)\b|(?:\S+ ){5}|[#&]|你$|あなた$", re.I
 )
 _HOST_MASK = re.compile(r"\s*[(\[](?:[ni]=|~)?([^\s@()\[\]]{1,30})@([^\s()\[\]]{1,100})[)\]]")
-_FULL_NAME = re.compile(r"(?<!\w)[^\W\d_a-z]\w+(?: [^\W\d_a-z]\w+)+")
+_AFTER_NAMES = re.compile(r'[:"“„«]| [(\[]|(?<=\w{3})\. ')
+_OF_NOTICES = re.compile(
+    r".{,2}|(?:Gruppe|Nachricht|Sicherheits|Telefon|Einladung|Selbstl|Anzeige|Profil|Admin|Anruf|Netsplit|Disappear)\w*"
+    r"|Betreff|Raum|Chat|Community|Meta|Tier|Prime|Reacted|Pinned|Irssi|Você|Vous|Hai|Anda|Kamu|Die|Der|Das|Diese|Есть"
+)
+"""Words that notices capitalise. German does so with every noun."""
+_LONGEST_NOTICE = 16
 _CARD = re.compile(
-    r"(?m)(?:^|\[|: \d*-?)([^\[\]<>:/\n]{1,80})\.vcf\b|^(?:FN:|\[(?:Contact|連絡先)\] ?|연락처: )(.{1,80})"
+    r"(?m)(?:^|\[|: \d*-?)([^\[\]<>:/\n]{1,80})\.vcf\b|^(?:F?N:|\[(?:Contact|連絡先)\] ?|연락처: )(.{1,80})"
 )
 _INTRODUCTION = re.compile(
     r"(?i:(?<!\w)(?:(my name is|my name['’]s|ich hei(?:ß|ss)e|je m['’]appelle|me llamo|meu nome é|mi chiamo|меня зовут)"
@@ -41,6 +50,10 @@ _INTRODUCTION = re.compile(
     r"([^\W\d_]{2,30})(?: ([^\W\d_a-z][^\W\d_]+))?"
     r"|(?<!\w)((?:(?!Hi |Hey |Hello )[A-Z][a-z]{1,30} (?=[A-Z]))?[^\W\d_]{3,30}) here\b"
     r"|(?<!\S)[-–—~] ?([^\W\d_]{3,30})$"
+)
+_UNSPACED_INTRODUCTION = re.compile(
+    rf"(?:我叫|我的名字[是叫]|제 이름은 )([{HAN}{HANGUL}]{{2,3}})|([{HAN}]{{1,5}}|[{KANA}]{{2,8}})と(?:申|もう)します"
+    rf"|(?:我是|저는 |私は)([{HAN}{HANGUL}]{{2,3}})"
 )
 HANDLE = r"(?<![0-9A-Za-z])@(?P<handle>[^\W\d][\w.-]{0,63}(?<![.-])(?::[\w-]+(?:\.[\w-]+)+|\#\d{4})?)"
 _HANDLE = re.compile(HANDLE)
@@ -65,7 +78,7 @@ def _may_be_name(text: str) -> bool:
     return not _NOT_A_NAME.match(text) and not any(word in common_words() for word in text.split()[1:] if len(word) > 3)
 
 
-def in_notice(text: str, known: Container[str]) -> Iterator[tuple[str, ...]]:
+def in_notice(text: str) -> Iterator[tuple[str, ...]]:
     """The names of each person in a join, a rename or the like."""
     bare = _HOST_MASK.sub("", text := text[:1000]).partition("\n")[0]
     if found := _NOTICE.match(bare):
@@ -74,9 +87,9 @@ def in_notice(text: str, known: Container[str]) -> Iterator[tuple[str, ...]]:
         account = [mask[1] for mask in _HOST_MASK.finditer(text)][:1]
         yield from [tuple(names)] if _RENAME.search(bare) else zip(names)
         yield from ((name, *account) for name in names[:1] if account)
-    else:  # in any other language, full names beside one that is known
-        names = [name for name in _FULL_NAME.findall(re.split('[:"“„«]', bare)[0]) if name.istitle()]
-        yield from zip(names) if any(name in known or bare.partition(" ")[0] in known for name in names) else ()
+    elif len(words := re.findall(r"[^\s,.、]+|,", _AFTER_NAMES.split(bare)[0])) <= _LONGEST_NOTICE:  # in any language
+        names = [" ".join(run) for capitalised, run in groupby(words, str.istitle) if capitalised]
+        yield from zip(name for name in names if fold(name) not in common_words() and not _OF_NOTICES.fullmatch(name))
 
 
 def hosts_in(notice: str) -> list[str]:
@@ -93,6 +106,8 @@ def introductions(text: str) -> Iterator[tuple[str, bool]]:
         name = found[2] or found[4] or found[5]
         if name.istitle() or fold(name) not in common_words():
             yield f"{name} {found[3]}" if found[3] and found[3].istitle() else name, bool(found[1])
+    for found in () if text.isascii() else _UNSPACED_INTRODUCTION.finditer(text):
+        yield found[1] or found[2] or found[3], not found[3]
 
 
 def handles(text: str) -> list[str]:

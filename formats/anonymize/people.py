@@ -33,11 +33,20 @@ _FUNCTION_WORD = re.compile(
 )
 """Someone may go by one of these. It is then replaced only where it is capitalised within a sentence, or addressed."""
 _SEPARATOR = 4
+_PLAIN_LETTERS = str.maketrans("ıłøđ", "ilod")
+_HUMP = re.compile("[A-Z][a-z]{2,}")
+_INFLECTIONS = (
+    (re.compile("([а-яёіїє]{3,}?)[аяйиь]?"), "{}а {}я {}у {}ю {}е {}и {}ы {}ой {}ей {}ом {}ем {}ым"),
+    (re.compile("([\u0621-\u064a]{3,})"), "و{} ل{} ب{}"),
+    (re.compile("([\u05d0-\u05ea]{3,})"), "ו{} ל{} ש{} מ{}"),
+    (re.compile("([a-z]{4,})"), "{}s"),
+)
+"""A name's stem, and the forms that grammar gives it."""
 
 
 @lru_cache(maxsize=1 << 16)
 def fold(word: str) -> str:
-    return re.sub("[\u0300-\u036f]", "", normalize("NFKD", word)).casefold()
+    return re.sub("[\u0300-\u036f]", "", normalize("NFKD", word)).casefold().translate(_PLAIN_LETTERS)
 
 
 def words_of(name: str) -> tuple[str, ...]:
@@ -52,13 +61,23 @@ def common_words() -> frozenset[str]:
 
 def _parts(name: str) -> list[str]:
     """The family name of a Chinese or a Korean has one character, and that of a Japanese mostly two."""
-    parts = _PART.findall(re.sub(r"\(.*?\)|\[.*?\]|（.*?）", " ", name[:100]))
+    parts = _PART.findall(name[:100])
     for part in parts[:1] if len(parts) == 1 else [part for part in parts if len(part) > 2]:
         if _UNSPACED_NAME.fullmatch(part):
             cut = 1 if len(part) < 4 else 2
             parts += part[:cut], part[cut:]
             parts += (part[:2], part[2]) if len(part) == 3 and part < "\uac00" else ()
-    return parts
+    # MiraVoll is also "Mira", and silva88 is "silva".
+    parts += (hump for hump in _HUMP.findall(name[:100]) if fold(hump) not in common_words())
+    parts += [re.sub(r"(?<=\D{4})\d+$", "", part) for part in parts]
+    return [
+        part for part in dict.fromkeys(parts) if (len(part) > 1 or _SHORT_NAME.match(part)) and not part.isdecimal()
+    ]
+
+
+def _inflected(word: str) -> list[str]:
+    stems = ((found[1], forms) for stem, forms in _INFLECTIONS if (found := stem.fullmatch(word.lower())))
+    return [form for stem, forms in stems for form in forms.replace("{}", stem).split() if form not in common_words()]
 
 
 class People:
@@ -116,17 +135,18 @@ class People:
             return
         self._phrases.setdefault(whole, pseudonym)
         self._watch(whole, sure=spoke)
-        # Ana Silva is also "ana" and "Silva", and silva88 is "silva". A part that two people share stands for neither.
-        for place, part in enumerate(_parts(name) if split else ()):
-            for each in {part, re.sub(r"(?<=\D{4})\d+$", "", part)}:
-                long_enough = len(each) > 1 + bool(place) or _SHORT_NAME.match(each)
-                if long_enough and not each.isdecimal() and (words := words_of(each)) and words != whole:
-                    self._parts[words] = pseudonym if self._parts.get(words, pseudonym) == pseudonym else "[name]"
-                    self._watch(words, sure=spoke and not place and " " in name)
+        # Ana Silva is also "ana", "Silva" and "anasilva". A part that two people share stands for neither.
+        parts = _parts(name) if split else []
+        for place, part in enumerate(
+            [*parts, re.sub(r"[\W_]", "", name), *(form for each in parts for form in _inflected(each))]
+        ):
+            if (words := words_of(part)) != whole and words:
+                self._parts[words] = pseudonym if self._parts.get(words, pseudonym) == pseudonym else "[name]"
+                self._watch(words, sure=spoke and not place and " " in name)
 
     def _watch(self, words: tuple[str, ...], *, sure: bool) -> None:
         self.longest[words[0]] = max(self.longest.get(words[0], 0), len(words))
-        if sure or len(words) > 1 or words[0] not in common_words():
+        if sure or len(words) > 1 or (len(words[0]) > 2 and words[0] not in common_words()):
             self._anywhere.add(words)
 
     def find(self, text: str) -> Iterable[tuple[int, int, str]]:

@@ -104,7 +104,10 @@ def _text(record: Object) -> str:
 def _draft(source: Source, where: str, record: Object) -> Draft:
     author, text, kind = dig(record, "author"), _text(record), first_text(record, "type")
     mentioned = {first_text(user, "id"): _name(source, user) for user in as_objects(record.get("mentions"))}
-    for user in (user for each in as_objects(record.get("reactions")) for user in as_objects(each.get("users"))):
+    reactors = (user for each in as_objects(record.get("reactions")) for user in as_objects(each.get("users")))
+    for user in filter(
+        None, (*reactors, dig(record, "interaction", "user"), dig(record, "referenced_message", "author"))
+    ):
         _name(source, user)
     if "<" in text:  # the API leaves mentions and emoji as markup, and so may the exporter
         text = _MARKUP.sub(lambda m: f"@{mentioned.get(m[1], m[1])}" if m[1] else m[2] or m[3] + m[4], text)
@@ -145,6 +148,8 @@ def read(document: JsonDocument, path: str, timeline: Timeline) -> None:
     head = partial(first_text, document.head)
     guild, channel, part.name = head("guild.id"), head("channel.id"), head("channel.name")
     link = f"https://discord.com/channels/{guild if guild.strip('0') else '@me'}/{channel}" if channel else ""
+    if head("channel.type") in ("DirectTextChat", "1"):
+        document.source.note_person("", part.name)
     # A thread has the id of the message that started it, and its channel stands where a channel's category would.
     if head("channel.type") in _THREADS and channel and head("channel.categoryId").strip("0"):
         part.thread = channel, part.name

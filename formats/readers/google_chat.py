@@ -52,6 +52,8 @@ def read(document: JsonDocument, path: str, timeline: Timeline) -> None:
             "bot": creator.get("user_type") == "Bot",
             "quote": (first_text(quoted, "text"), first_text(dig(quoted, "creator"), "name")),
         }
+        if quoted:
+            document.source.note_person(*(first_text(dig(quoted, "creator"), key) for key in ("email", "name")))
         part.add(
             Draft(where, fields, edited_at=edit_time(record, "updated_date"), topic=first_text(record, "topic_id"))
         )

@@ -136,5 +136,7 @@ def read(document: JsonDocument, path: str, timeline: Timeline) -> None:
             "event": event,
         }
         parts[room_id].add(Draft(where, fields))
+    for key in ("room_creator", "exported_by"):
+        source.note_person("", first_text(document.head, key))
     for part in parts.values():
         part.name = first_text(document.head, "room_name") or part.name

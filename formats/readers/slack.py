@@ -50,7 +50,7 @@ def _note(source: Source, user: Object) -> None:
     profile = as_object(user.get("profile"))
     names = (first_text(each, key) for each in (profile, user) for key in ("real_name", "display_name", "name"))
     full_name = f"{first_text(profile, 'first_name')} {first_text(profile, 'last_name')}"
-    source.note_person(first_text(user, "id"), *names, full_name)
+    source.note_person(first_text(user, "id"), *names, full_name, first_text(profile, "email").partition("@")[0])
 
 
 def _blocks(value: object) -> str:

@@ -33,7 +33,8 @@ def _draft(where: str, record: Object, document: JsonDocument) -> Draft:
     sender = dig(record, "from", "user") or dig(record, "from", "application")
     users = {first_text(each, "id"): dig(each, "mentioned", "user") for each in as_objects(record.get("mentions"))}
     mentioned = {number: first_text(user, "id") for number, user in users.items()}
-    for user in users.values():
+    reactors = (dig(each, "user", "user") for each in as_objects(record.get("reactions")))
+    for user in (*users.values(), *reactors, *as_objects(dig(record, "eventDetail").get("members"))):
         document.source.note_person(first_text(user, "id"), first_text(user, "displayName"))
     quoted = (file for file in as_objects(record.get("attachments")) if file.get("contentType") == "messageReference")
     event = first_text(dig(record, "eventDetail"), "@odata.type").rpartition(".")[2].removesuffix("EventMessageDetail")

@@ -26,7 +26,7 @@ _MEDIA_KINDS = {
     "giveaway_results": "giveaway results",
     "file": "file",
 }
-_NAMING = {"contact_information", "forwarded_from", "members"}
+_NAMING = {"contact_information", "forwarded_from", "members", "inviter", "saved_from", "author", "reactions"}
 _MESSAGE_TAG = re.compile(r"""<div\s[^<>]{0,200}?\bid=["']?message-?\d""")
 _SUMMER_ZONES: dict[float, str] = {
     0: "Europe/London", 1: "Europe/Berlin", 2: "Europe/Kyiv", 10: "Australia/Sydney", 12: "Pacific/Auckland",
@@ -100,7 +100,11 @@ def _draft(where: str, record: Object) -> Draft:
 def _note_people(source: Source, record: Object) -> None:
     contact = dig(record, "contact_information")
     card = f"{first_text(contact, 'first_name')} {first_text(contact, 'last_name')}" if contact else ""
-    for name in filter(None, (card, first_text(record, "forwarded_from"), *as_list(record.get("members")))):
+    names = [first_text(record, key) for key in ("forwarded_from", "inviter", "saved_from", "author")]
+    names += (
+        each.get("from") for kind in as_objects(record.get("reactions")) for each in as_objects(kind.get("recent"))
+    )
+    for name in filter(None, (card, *names, *as_list(record.get("members")))):
         source.note_person("", as_text(name))
     for part in as_objects(record.get("text")):
         if part.get("type") == "mention_name":
@@ -134,6 +138,8 @@ def read(document: JsonDocument, path: str, timeline: Timeline) -> None:
         link = f"https://t.me/c/{chat_id}" if chat_id and kind.endswith(("supergroup", "channel")) else ""
         part.name, part.origin = first_text(head, "name", "type"), Origin("telegram", "", chat_id)
         part.finish = partial(_finish, link, topics)
+        if kind == "personal_chat":
+            document.source.note_person(_user(chat_id), part.name)
 
 
 def is_page(head: str) -> bool:

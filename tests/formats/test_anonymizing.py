@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.formats.by_name import by_name  # noqa: F401
-from tests.formats.samples import CASES, json_lines, slack_message, zipped
+from tests.formats.samples import CASES, json_lines, slack_message, telegram_chat, telegram_message, zipped
 from unbraid.formats.anonymize.anonymizer import Anonymizer
 from unbraid.schema import Message
 
@@ -48,6 +48,8 @@ PEOPLE = [
             "at [location] or [location]. geo:[location]",
         ),
         ("https://maps.app.goo.gl/a1 https://example.org/?at=54.3182,3.9076", "[link] [link]"),
+        ("N 51° 30.444 W 000° 07.668, 北纬39.90,东经116.40", "[location], [location],[location]"),
+        ("00:1A:2B:3C:4D:5E ip-10-1-2-3", "[address] [address]"),
         ("BEGIN:VCARD\nFN:Bo\nEND:VCARD", "[contact]"),
         ("std::vector, 12:30:45, react@18.2.0, 1,000 2,000, version 1.2.3.4, text-1.2.4.1, ::1",) * 2,
         ("5.15.0-91 on 127.0.0.1, 2024-03-05 12:30, 05.03.2024, 3.14159265, 1 000 000, 2019-2024",) * 2,
@@ -90,6 +92,17 @@ def said(author, text, kind="message"):
         (said("newbie_ubuntu", "I'm new, and Ubuntu is hard"), *["a new one"] * 2),
         (said("ana", "<attached: 00000012-Hollis Brackwater.vcf>"), "ring Hollis", "ring person2"),
         (said("ana", "cc @quill_88"), "quill_88 knows", "person2 knows"),
+        (said("*", "Hesper Quince gick med via gruppens länk", "system"), "hesper vet", "person1 vet"),
+        (said("*", "Ana dodał(a) użytkownika Hesper", "system"), "Hesper wie", "person2 wie"),
+        (said("*", "Hesper hat die Gruppe erstellt", "system"), "Hespers Gruppe", "person1 Gruppe"),
+        (said("*", "Nick change: brume -> odo", "system"), "brume is odo", "person1 is person1"),
+        (said("*", "mode/#help [+o brume] by ChanServ", "system"), "ask brume", "ask person1"),
+        (said("MiraVoll", "hi"), "Mira, or Voll", "person1, or person1"),
+        (said("Ayşe Yılmaz (Quill)", "hi"), "ayseyilmazquill, Yilmaz, quill", "person1, person1, person1"),
+        (said("Иван Петров", "да"), "Ивану и Петрова", "person1 и person1"),
+        (said("محمد علي", "نعم"), "شكرا لمحمد", "شكرا person1"),
+        (said("q1", "我叫韩柏舟"), "问柏舟，邮箱bo@example.org谢谢", "问person1，邮箱[email]谢谢"),
+        (said("ana", "BEGIN:VCARD\nN:Quince;Hesper;;;"), "ring Hesper", "ring person2"),
         (said("韩柏舟", "好"), "老韩说他去韩国，问柏舟", "老person1说他去韩国，问person1"),
         (said("森下楓花", "はい"), "森下さんと楓花", "person1さんとperson1"),
     ],
@@ -106,6 +119,13 @@ EXPECTED = json.loads((CASES / "anonymize" / "expected.json").read_bytes())
 def test_every_name_that_an_export_gives_goes(unbraid, name):
     status, out, _ = unbraid("split", CASES / "anonymize" / name, "--anonymize")
     assert (status, "person1" in out, [secret for secret in EXPECTED[name]["gone"] if secret in out]) == (0, True, [])
+
+
+@pytest.mark.usefixtures("by_name")
+def test_a_direct_chat_does_not_name_someone_who_never_wrote_in_it(unbraid, reader):
+    chat = telegram_chat(telegram_message(1, text="Hesper, are you there?")) | {"type": "personal_chat"}
+    out = unbraid("split", reader.save(json.dumps(chat | {"name": "Hesper Quince"})), "--anonymize")[1]
+    assert ("are you there" in out, "Hesper" in out, "Quince" in out) == (True, False, False)
 
 
 @pytest.mark.usefixtures("by_name")
