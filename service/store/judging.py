@@ -30,7 +30,7 @@ TOKEN = b"judge"
 
 _NEW_A_STEP, _CHANGED_A_STEP = 1000, 256
 _TICK_SECONDS, _CHANNELS_A_TICK, _CHANNELS_A_WALK = 0.1, 8, 500
-_SHARE, _SHARE_WHEN_BUSY, _BUSY = 0.25, 0.03, 400
+_SHARE, _SHARE_WHEN_BUSY, _BUSY = 0.25, 0.02, 400
 """The part of a worker's time that judging may take unasked, and the messages a second past which it is busy."""
 _MOST_OWED_SECONDS = 0.25
 _log = logging.getLogger(__name__)
@@ -42,28 +42,31 @@ class JudgingSchedule:
         self._written: dict[str, None] = {}
         """The channels that may need judging, the longest waiting first."""
         self._walked: set[Place] = set()
-        self._rate = 0.0
-        """About how many messages came in the last second."""
-        self.spent = 0.0
-        """The seconds that judging has taken beyond its share."""
+        self._posted = 0
+        self._owed = self._step_seconds = 0.0
+        """The seconds that judging has taken beyond its share, and those of its last step."""
 
     def note(self, channel: str, messages: int) -> None:
         self._written[channel] = None
-        self._rate += messages
+        self._posted += messages
+
+    def note_step(self, seconds: float) -> None:
+        """What readers asked for counts too, but must not hold the feeds back for long afterwards."""
+        self._step_seconds, self._owed = seconds, min(self._owed + seconds, _MOST_OWED_SECONDS)
 
     async def run(self, model: str, held: Callable[[], Collection[Place]]) -> None:
         """Until it is cancelled. `held` gives the worker's partitions."""
+        rate = 0.0
         while True:
             await asyncio.sleep(_TICK_SECONDS)
-            self._rate *= math.exp(-_TICK_SECONDS)
-            busy = self._rate > _BUSY
-            # What readers asked for counts too, but must not hold the feeds back for long afterwards.
-            owed = min(self.spent, _MOST_OWED_SECONDS)
-            self.spent = max(owed - (_SHARE_WHEN_BUSY if busy else _SHARE) * _TICK_SECONDS, 0)
+            # It rises at once and falls slowly, so that no step begins between two rounds of a flood.
+            rate, self._posted = max(self._posted / _TICK_SECONDS, 0.8 * rate), 0
+            allowed = (_SHARE_WHEN_BUSY if rate > _BUSY else _SHARE) * _TICK_SECONDS
+            self._owed = max(self._owed - allowed, 0)
             try:
                 await self._walk(model, held())
-                if not self.spent:
-                    await self._ask(model, 1 if busy else _CHANNELS_A_TICK)
+                if not self._owed:
+                    await self._ask(model, min(math.ceil(allowed / (self._step_seconds or 1)), _CHANNELS_A_TICK))
             except StoreError as error:
                 _log.debug("judging waits for Redis: %s", error)
 

@@ -173,7 +173,7 @@ class WorkQueue:
             began = thread_time()
             await judging.JudgingStep(editor, self._questions).run()
             editor.writes.run("XDEL", Table.INBOX, queued.entry)
-            self._judging.spent += thread_time() - began
+            self._judging.note_step(thread_time() - began)
             return editor.writes
         try:
             result = await _step(editor, queued, tail)

@@ -4,6 +4,7 @@ import random
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from time import perf_counter
 from typing import Any
 
@@ -18,6 +19,7 @@ from .metrics import log_fault
 
 _THREADS = 32
 _THREAD_BYTES, _NAME_BYTES, _ENTRY_BYTES = 1000, 100, 1000
+_participants_of = attrgetter("summary.participants")
 _AT_ONCE = 64
 _PRUNE_SECONDS = 1.0
 _COLD_SECONDS, _COLD_BYTES = 0.25, 64 << 20
@@ -61,7 +63,7 @@ class StateCache:
         while len(threads) > _THREADS:
             del threads[next(iter(threads))]
         loaded.fresh, loaded.changed_rows = False, {}
-        names = sum([len(row.summary.participants) for row in threads.values()])
+        names = sum(map(len, map(_participants_of, threads.values())))
         size = loaded.state.nbytes + _ENTRY_BYTES + len(threads) * _THREAD_BYTES + names * _NAME_BYTES
         self._entries[writes.batch.channel] = (version, size, loaded)
         report.cache_bytes += size

@@ -42,12 +42,15 @@ class InProcessRedis:
         self.server = FakeServer()
         self._connection = FakeRedisConnection(server=self.server, protocol=2)
         self._lock = threading.Lock()
-        self._scripts: dict[str, tuple[str, str]] = {}
+        self._flags: dict[str, str] = {}
+        self._unsynced: list[list[bytes]] = []
+        # fakeredis asks for a full collection after every script. Lua's own collector is enough.
+        self._call("EVAL", "collectgarbage = function() end", 0)
         self._journal = folder and folder / "appendonly.aof"
         self._size = self._rewritten_size = self._replay(self._journal) if self._journal else 0
 
     def run(self, commands: Sequence[Sequence[Any]]) -> list[Any]:
-        """The replies, with an error reply as its `ResponseError`."""
+        """The replies, with an error reply as its `ResponseError`. Their writes share one sync."""
         replies = []
         with self._lock:
             for command in commands:
@@ -55,15 +58,15 @@ class InProcessRedis:
                     replies.append(self._execute(*command))
                 except ResponseError as error:
                     replies.append(error)
+            if self._journal and self._unsynced:
+                self._append(self._journal, [["MULTI"], *self._unsynced, ["EXEC"]])
+                self._unsynced.clear()
         return replies
 
     def _execute(self, name: str, *arguments: Any) -> Any:
         match name:
             case "EVAL":
-                flags, _, body = arguments[0].partition("\n")
-                digest = sha1(arguments[0].encode(), usedforsecurity=False).hexdigest()
-                self._scripts[digest] = flags, body
-                return self._evaluate(digest, *arguments[1:])
+                return self._evaluate(self._define(arguments[0]), *arguments[1:])
             case "EVALSHA":
                 return self._evaluate(*arguments)
             case "INFO":
@@ -76,15 +79,23 @@ class InProcessRedis:
         self._connection.send_packed_command([hiredis.pack_command(command)])  # type: ignore[no-untyped-call]
         return self._connection.read_response()
 
+    def _define(self, source: str) -> str:
+        """As a function, since fakeredis compiles a script anew for each call. Gives its digest."""
+        digest, (flags, _, body) = sha1(source.encode(), usedforsecurity=False).hexdigest(), source.partition("\n")
+        if self._journal and "no-writes" not in flags:
+            body = _RECORDER.replace("SCRIPT", body)
+        self._flags[digest] = flags
+        self._call("EVAL", f"redis['{digest}'] = function()\n{body}\nend", 0)
+        return digest
+
     def _evaluate(self, digest: str, *arguments: Any) -> Any:
-        flags, body = self._scripts[digest]
+        flags, script = self._flags[digest], f"return redis['{digest}']()"
         if not self._journal or "no-writes" in flags:
-            return self._call("EVAL", body, *arguments)
+            return self._call("EVAL", script, *arguments)
         if "allow-oom" not in flags and shutil.disk_usage(self._journal).free < _RESERVE:
             raise OutOfMemoryError("the disk is full")
-        calls, *reply = self._call("EVAL", _RECORDER.replace("SCRIPT", body), *arguments)
-        if writes := [each for each in calls if _is_kept(each)]:
-            self._append(self._journal, [["MULTI"], *writes, ["EXEC"]])
+        calls, *reply = self._call("EVAL", script, *arguments)
+        self._unsynced += filter(_is_kept, calls)
         return reply[0] if reply else None
 
     def _append(self, journal: Path, commands: list[Any]) -> None:
@@ -123,10 +134,6 @@ class InProcessRedis:
                     yield from _in_parts("HSET", key, self._call("HGETALL", key))
                 case b"zset":
                     yield from _in_parts("ZADD", key, self._call("ZRANGE", key, 0, -1, "WITHSCORES")[::-1])
-                case b"set":
-                    yield from _in_parts("SADD", key, self._call("SMEMBERS", key))
-                case b"list":
-                    yield from _in_parts("RPUSH", key, self._call("LRANGE", key, 0, -1))
                 case b"stream":
                     yield from (("XADD", key, entry, *fields) for entry, fields in self._call("XRANGE", key, "-", "+"))
             if (left := self._call("PTTL", key)) > 0:
