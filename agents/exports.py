@@ -3,26 +3,13 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable
 from datetime import datetime
+from functools import partialmethod
 from typing import IO, Any
 
-from ..schema import (
-    Channel,
-    Digest,
-    Faq,
-    MessagePage,
-    Period,
-    QuestionPage,
-    ResolvedPeriod,
-    SimilarThreads,
-    StoredMessage,
-    ThreadDetail,
-    UnbraidError,
-)
-from ..threads.digest import make_digest
+from ..schema import Channel, Period, ResolvedPeriod, StoredMessage, ThreadDetail, UnbraidError
+from ..threads.insights import Insights
 from ..threads.local import Judge, LocalChannel, LocalChat
 from ..threads.periods import resolve
-from ..threads.questions.listing import list_questions
-from ..threads.retrieval.local import LocalRetrieval
 from ..threads.retrieval.queries import Encoder
 
 
@@ -35,12 +22,9 @@ class ExportedChat:
         for message in messages:
             chat.add(message)
         self._channels = dict(sorted(chat.channels.items()))
-        self._retrieval = LocalRetrieval(self._channels.values(), encoder)
-        asyncio.run(self._index())
-
-    async def _index(self) -> None:
-        await self._retrieval.search("index")
-        await self._retrieval.similar("index")
+        self._insights = Insights(*self._channels.values(), encoder=encoder)
+        asyncio.run(self._insights.search("index"))
+        asyncio.run(self._insights.similar("index"))
 
     async def iter_channels(self, *, prefix: str | None = None) -> AsyncIterator[Channel]:
         for name, source in self._channels.items():
@@ -50,20 +34,23 @@ class ExportedChat:
     async def period(self, channel: str | None, *, since: str | None, until: str | None) -> ResolvedPeriod:
         return await resolve(self._sources(channel), since, until)
 
-    async def search(self, channel: str | None, q: str, **query: Any) -> MessagePage:
-        return await self._retrieval.search(q, **self._scoped(channel, **query))
+    async def _query(
+        self,
+        route: str,
+        channel: str | None,
+        *text: str,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        **query: Any,
+    ) -> Any:
+        channels = [source.channel for source in self._sources(channel)]
+        return await getattr(self._insights, route)(*text, channels=channels, period=Period(since, until), **query)
 
-    async def similar(self, channel: str | None, text: str, **query: Any) -> SimilarThreads:
-        return await self._retrieval.similar(text, **self._scoped(channel, **query))
-
-    async def faq(self, channel: str | None, **query: Any) -> Faq:
-        return await self._retrieval.faq(**self._scoped(channel, **query))
-
-    async def questions(self, channel: str | None, **query: Any) -> QuestionPage:
-        return await list_questions(self._sources(channel), **_with_period(**query))
-
-    async def digest(self, channel: str | None, **query: Any) -> Digest:
-        return await make_digest(self._sources(channel), **_with_period(**query))
+    search = partialmethod(_query, "search")
+    similar = partialmethod(_query, "similar")
+    faq = partialmethod(_query, "faq")
+    questions = partialmethod(_query, "questions")
+    digest = partialmethod(_query, "digest")
 
     async def message(self, channel: str, id: str) -> StoredMessage:
         if message := self._sources(channel)[0].message(id):
@@ -84,10 +71,3 @@ class ExportedChat:
         if channel and channel not in self._channels:
             raise UnbraidError("there is no channel of that name; `channels` lists them")
         return [self._channels[channel]] if channel else list(self._channels.values())
-
-    def _scoped(self, channel: str | None, **query: Any) -> dict[str, Any]:
-        return _with_period(**query, channels=[source.channel for source in self._sources(channel)])
-
-
-def _with_period(since: datetime | None = None, until: datetime | None = None, **query: Any) -> dict[str, Any]:
-    return query | {"period": Period(since, until)}

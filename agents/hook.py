@@ -212,9 +212,8 @@ class Hook:
             thread.next = page.next
         if not (thread.question and thread.messages):
             return thread, []
-        times = [message.timestamp for message in thread.messages]
-        asked = self.client.iter_questions(tracked.channel, open=False, since=min(times), until=max(times))
-        own = [each.model_dump(include=_QUESTION_FIELDS) async for each in asked if each.thread_id == thread.id]
+        asked = self.client.iter_questions(tracked.channel, open=False, thread=thread.id)
+        own = [each.model_dump(include=_QUESTION_FIELDS) async for each in asked]
         return thread, own[::-1]
 
     async def _post(self, tracked: TrackedThread, body: bytes) -> bool:

@@ -72,11 +72,9 @@ def faq(entries: Faq) -> str:
 def digest(summary: Digest, limit: int) -> str:
     if not summary.messages:
         return "No messages."
-    outcomes = ", ".join(f"{number:,} {name}" for name, number in summary.outcomes.items() if number)
     lines = [
         f"{summary.since:%Y-%m-%d} to {summary.until:%Y-%m-%d}: {count(summary.messages, 'message')} by "
-        f"{count(summary.people, 'person')} in {count(summary.thread_count, 'thread')}. "
-        f"{count(summary.question_count, 'question')}{': ' * bool(outcomes)}{outcomes}."
+        f"{count(summary.people, 'person')} in {count(summary.thread_count, 'thread')}. {summary.questions_in_words()}"
     ]
     for thread in summary.threads[:limit]:
         lines += [_heading(thread.channel, thread), *(_answer(thread.asked) if thread.asked else ())]

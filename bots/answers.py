@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from ..client import ServiceError
 from ..client.process import is_absent
 from ..schema import StoredMessage, Thread, TimeError, parse_time
-from ..schema.text import count
+from ..schema.text import count, duration
 from .adapter import CommandRequest
-from .lines import Line, ago, duration, plain
+from .lines import Line, ago, plain
 from .marking import mark_solved
 from .quoting import answer_lines, asked, heading, quote, summary
 from .view import Rooms, View
@@ -139,15 +139,13 @@ class Answerer:
         if not digest.messages:
             return _said(f"Nothing was said {when}.")
         wait = digest.median_wait_seconds
-        outcomes = ", ".join(f"{number:,} {name}" for name, number in digest.outcomes.items() if number)
         answer = _said(
-            f"{count(digest.messages, 'message')} in {count(digest.thread_count, 'thread')} {when}."
-            + (f" {count(digest.question_count, 'question')}: {outcomes}." if outcomes else "")
+            f"{count(digest.messages, 'message')} in {count(digest.thread_count, 'thread')} {when}. "
+            + digest.questions_in_words()
             + ("" if wait is None else f" The median wait for a first reply was {duration(wait)}.")
         )
-        for thread in [self.view.thread(self.channel, each) for each in digest.threads if not self._is_ours(each)][
-            :BRIEF
-        ]:
+        main = [self.view.thread(self.channel, each) for each in digest.threads if not self._is_ours(each)]
+        for thread in main[:BRIEF]:
             answer.add(summary(thread), thread.url, self.channel, thread.id)
             for question in self.view.questions([thread.asked]):
                 answer.lines += answer_lines(question)

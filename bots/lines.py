@@ -4,6 +4,8 @@ import re
 import unicodedata
 from datetime import UTC, datetime
 
+from ..schema.text import duration
+
 BREAK = "\u200b"
 """A zero-width space. Inside a name or a tag, it stops the match and leaves the look."""
 LONGEST_LINE = 320
@@ -31,15 +33,8 @@ class Line:
         return f"{self.text} {self.url}" if self.url else self.text
 
 
-def duration(seconds: float) -> str:
-    if seconds < 60:
-        return f"{seconds:.0f} s"
-    minutes = int(seconds // 60)
-    return f"{minutes} min" if minutes < 120 else f"{minutes // 60} h" if minutes < 2880 else f"{minutes // 1440} days"
-
-
 def ago(moment: datetime) -> str:
     seconds = (datetime.now(UTC) - moment).total_seconds()
-    return (
-        "just now" if seconds < 60 else f"{duration(seconds)} ago" if seconds < 60 * 86400 else f"on {moment:%Y-%m-%d}"
-    )
+    if seconds < 90:
+        return "just now"
+    return f"{duration(seconds)} ago" if seconds < 60 * 86400 else f"on {moment:%Y-%m-%d}"

@@ -51,9 +51,8 @@ async def _meant(rooms: Rooms, view: View, request: CommandRequest, target: Stor
         own = (each for each in view.questions(page.messages) if each.person == message.person)
         return None if message.reply_to or message.in_thread else next(own, None)
     thread = await rooms.client.thread(channel, target.thread_id or target.id, limit=1)
-    until = target.timestamp if message.reply_to else thread.updated_at
-    asked = rooms.client.iter_questions(channel, open=False, since=thread.started_at, until=until)
-    found = view.questions([each async for each in asked if each.thread_id == thread.id])
+    until = target.timestamp if message.reply_to else None
+    found = view.questions((await rooms.client.questions(channel, open=False, thread=thread.id, until=until)).messages)
     if not found and thread.messages[0].person == message.person:  # the model took it for no question
         first = thread.messages[0]
         found = view.questions(

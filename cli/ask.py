@@ -1,13 +1,12 @@
 """`unbraid ask`."""
 
-import asyncio
-from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 from typer import Argument, Option
 
-from ..schema import NEAREST, SimilarThreads, UnbraidError
-from .inputs import FileChat, Inputs, ServedChat, with_inputs
+from ..schema import NEAREST, UnbraidError
+from .inputs import Inputs, with_inputs
 
 FormatFlag = Annotated[
     str | None,
@@ -26,30 +25,14 @@ def ask(
     form: FormatFlag = None,
 ) -> None:
     """Has this been solved here before? Shows the nearest earlier questions, with their answers."""
-    from ..threads.retrieval.report import FORMATS, render_similar
+    from ..threads.report import LIST_FORMATS, render_similar
 
-    chosen = inputs.format(form, FORMATS)
+    chosen = inputs.format(form, LIST_FORMATS)
     if not text.strip():
         raise UnbraidError('give the question first: unbraid ask "TEXT" FILE')
     with inputs.open(reviews_if_named=False) as chat:
-        nearest = finder(chat)
-        found = inputs.checked(
-            nearest(text, limit, min_score),
-            lambda checker: checker.similar(text, nearest(text, max(limit, NEAREST), min_score)),
-        )
+        nearest = partial(chat.query, "similar", text, min_score=min_score)
+        found = inputs.checked(nearest(limit=limit), lambda llm: llm.similar(text, nearest(limit=max(limit, NEAREST))))
         del found.threads[limit:]
     with inputs.write() as out:
         out.write(render_similar(found, chosen))
-
-
-def finder(chat: FileChat | ServedChat) -> Callable[[str, int, float], SimilarThreads]:
-    """It takes a text, a limit and a least score."""
-    if isinstance(chat, FileChat):
-        similar = chat.retrieval.similar
-        return lambda text, limit, least: asyncio.run(similar(text, period=chat.period, limit=limit, min_score=least))
-    since, until = chat.period.since, chat.period.until
-    return lambda text, limit, least: chat.shown(
-        chat.client.similar(
-            chat.channel, text, prefix=chat.prefix, since=since, until=until, limit=limit, min_score=least
-        )
-    )

@@ -1,12 +1,10 @@
 """`unbraid digest`."""
 
-import asyncio
 from typing import Annotated
 
 from typer import Option
 
-from ..schema import Digest
-from .inputs import FileChat, Inputs, ServedChat, with_inputs
+from .inputs import Inputs, with_inputs
 
 
 @with_inputs
@@ -22,24 +20,10 @@ def digest(
     from ..threads.report import FORMATS, name_of_many, render
 
     chosen = inputs.format(form, FORMATS)
-    name = name_of_many(inputs.prefix or "") if together and not inputs.channel else None
     with inputs.open() as chat:
-        digests = _of_files(chat, name, threads) if isinstance(chat, FileChat) else _of_service(chat, name, threads)
+        if together and not inputs.channel:
+            digests = {chat.label(name_of_many(inputs.prefix or "")): chat.query("digest", limit=threads)}
+        else:
+            digests = {chat.label(name): chat.query("digest", channel=name, limit=threads) for name in chat.names}
     with inputs.write() as out:
         out.write(render(digests, chosen))
-
-
-def _of_files(chat: FileChat, together: str | None, limit: int) -> dict[str, Digest]:
-    from ..threads.digest import make_digest
-
-    groups = {together: chat.sources} if together else {source.channel: [source] for source in chat.sources}
-    return {name: asyncio.run(make_digest(each, period=chat.period, limit=limit)) for name, each in groups.items()}
-
-
-def _of_service(chat: ServedChat, together: str | None, limit: int) -> dict[str, Digest]:
-    digests, since, until = {}, chat.period.since, chat.period.until
-    for name in [None] if together else chat.names:
-        made = chat.client.digest(name, prefix=None if name else chat.prefix, since=since, until=until, limit=limit)
-        label = name or str(together)
-        digests[chat.anonymizer.channel(label) if chat.anonymizer else label] = chat.shown(made)
-    return digests

@@ -1,13 +1,13 @@
 """`unbraid faq`."""
 
-import asyncio
+from functools import partial
 from typing import Annotated
 
 from typer import Option
 
-from ..schema import NEAREST, Faq
-from .ask import FormatFlag, finder
-from .inputs import FileChat, Inputs, ServedChat, with_inputs
+from ..schema import NEAREST
+from .ask import FormatFlag
+from .inputs import Inputs, with_inputs
 
 
 @with_inputs
@@ -15,12 +15,7 @@ def faq(
     inputs: Inputs,
     limit: Annotated[
         int | None,
-        Option(
-            metavar="N",
-            min=1,
-            max=1000,
-            help="The most entries. Default: 50, and the ten most asked without an answer.",
-        ),
+        Option(metavar="N", min=1, max=1000, help="The most entries. Default: 50, and ten without an answer."),
     ] = None,
     answered: Annotated[
         bool | None, Option("--answered/--unanswered", help="Only those with an answer, or only those without.")
@@ -28,24 +23,17 @@ def faq(
     form: FormatFlag = None,
 ) -> None:
     """What keeps being asked, with its best answer, and what keeps going unanswered."""
-    from ..threads.retrieval.report import FORMATS, render_faq
+    from ..threads.report import LIST_FORMATS, render_faq
 
-    chosen = inputs.format(form, FORMATS)
+    chosen = inputs.format(form, LIST_FORMATS)
     with inputs.open(reviews_if_named=False) as chat:
-        grouped, nearest = _entries(chat, limit or 50, answered), finder(chat)
+        grouped = chat.query("faq", limit=limit or 50, answered=answered)
         if limit is None and answered is None:
             # What is asked most has nearly always been answered once.
-            grouped.entries += [each for each in _entries(chat, 10, False).entries if each not in grouped.entries]
-        found = inputs.checked(grouped, lambda checker: checker.faq(grouped, lambda text: nearest(text, NEAREST, 0)))
+            lacking = chat.query("faq", limit=10, answered=False).entries
+            grouped.entries += [each for each in lacking if each not in grouped.entries]
+        nearest = partial(chat.query, "similar", limit=NEAREST, min_score=0)
+        found = inputs.checked(grouped, lambda llm: llm.faq(grouped, nearest))
         found.entries = [entry for entry in found.entries if answered in (None, bool(entry.answer))]
     with inputs.write() as out:
         out.write(render_faq(found, chosen))
-
-
-def _entries(chat: FileChat | ServedChat, limit: int, answered: bool | None) -> Faq:
-    if isinstance(chat, FileChat):
-        return asyncio.run(chat.retrieval.faq(period=chat.period, limit=limit, answered=answered))
-    since, until = chat.period.since, chat.period.until
-    return chat.shown(
-        chat.client.faq(chat.channel, prefix=chat.prefix, since=since, until=until, limit=limit, answered=answered)
-    )

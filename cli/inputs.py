@@ -8,7 +8,7 @@ from functools import cached_property, wraps
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import TYPE_CHECKING, Annotated, Any, TextIO, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TextIO, TypeVar
 
 from pydantic import BaseModel
 from typer import Argument, Option
@@ -28,10 +28,11 @@ from .review import LlmFlags, ReviewFlag
 if TYPE_CHECKING:
     from ..client import Client
     from ..review.llm.offers import OfferChecker
+    from ..threads.insights import Insights
     from ..threads.local import LocalChannel, LocalChat
-    from ..threads.retrieval.local import LocalRetrieval
 
 ResultT = TypeVar("ResultT", bound=BaseModel)
+Route = Literal["questions", "digest", "similar", "faq"]
 
 _PANEL = "From a running service"
 
@@ -48,11 +49,23 @@ class FileChat:
     def sources(self) -> "list[LocalChannel]":
         return list(self.chat.channels.values())
 
-    @cached_property
-    def retrieval(self) -> "LocalRetrieval":
-        from ..threads.retrieval.local import LocalRetrieval, encoder_of
+    @property
+    def names(self) -> list[str]:
+        return list(self.chat.channels)
 
-        return LocalRetrieval(self.sources, encoder_of(self.model))
+    @cached_property
+    def _insights(self) -> "Insights":
+        from ..threads.insights import Insights, encoder_of
+
+        return Insights(*self.sources, encoder=encoder_of(self.model))
+
+    def query(self, route: Route, *text: str, channel: str | None = None, **query: Any) -> Any:
+        """In the period, and in one channel or all."""
+        asked = getattr(self._insights, route)
+        return asyncio.run(asked(*text, channels=channel and [channel], period=self.period, **query))
+
+    def label(self, channel: str) -> str:
+        return channel
 
 
 @dataclass
@@ -74,11 +87,15 @@ class ServedChat:
             self.unprepared.learn(message for name in self.names for message in self.client.iter_messages(name))
         return self.unprepared
 
-    def shown(self, result: ResultT) -> ResultT:
-        """All that comes from the service passes through here on its way out."""
+    def query(self, route: Route, *text: str, channel: str | None = None, **query: Any) -> Any:
         from ..threads.anonymous import anonymous
 
+        query |= {"prefix": None if channel else self.prefix, "since": self.period.since, "until": self.period.until}
+        result = getattr(self.client, route)(channel or self.channel, *text, **query)
         return anonymous(result, self.anonymizer) if self.anonymizer else result
+
+    def label(self, channel: str) -> str:
+        return self.anonymizer.channel(channel) if self.anonymizer else channel
 
     def copy_to(self, chat: "LocalChat") -> "LocalChat":
         """Into this process, so that a review changes nothing in the service."""

@@ -77,7 +77,7 @@ def _load(
             with open_archive(files, options, reading.warn) as archive:
                 read.set()
                 from ..agents.exports import ExportedChat
-                from ..threads.retrieval.local import encoder_of
+                from ..threads.insights import encoder_of
 
                 messages = untangle(archive, model, device, anonymizer=anonymizer)
                 loading.set_result(ExportedChat(messages, texts, model, encoder_of(model)))

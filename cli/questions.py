@@ -1,13 +1,12 @@
 """`unbraid questions`."""
 
-import asyncio
 from collections.abc import Iterator
 from typing import Annotated
 
 from typer import Option
 
 from ..schema import OUTCOMES, Outcome, Question, UnbraidError
-from .inputs import FileChat, Inputs, with_inputs
+from .inputs import FileChat, Inputs, ServedChat, with_inputs
 
 
 @with_inputs
@@ -32,26 +31,13 @@ def questions(
     except ValueError as error:
         raise UnbraidError(f"--outcome: {error}") from None
     with inputs.open() as chat, inputs.write() as out:
-        if isinstance(chat, FileChat):
-            found = _of_files(chat, wanted)
-        else:
-            since, until = chat.period.since, chat.period.until
-            served = chat.client.iter_questions(
-                chat.channel, prefix=chat.prefix, open=False, outcome=wanted, since=since, until=until
-            )
-            found = map(chat.shown, served)
-        write_questions(found, chosen, out)
+        write_questions(_all(chat, wanted), chosen, out)
 
 
-def _of_files(chat: FileChat, outcomes: list[Outcome]) -> Iterator[Question]:
-    from ..threads.questions.listing import list_questions
-
+def _all(chat: FileChat | ServedChat, outcomes: list[Outcome]) -> Iterator[Question]:
     after = None
     while True:
-        listing = list_questions(
-            chat.sources, open=False, outcome=outcomes, period=chat.period, after=after, limit=1000
-        )
-        page = asyncio.run(listing)
+        page = chat.query("questions", open=False, outcome=outcomes, after=after, limit=1000)
         yield from page.messages
         if (after := page.next) is None:
             return

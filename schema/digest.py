@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from .mark import Outcome
 from .message import StoredMessage
 from .question import Question
+from .text import count
 from .thread import Thread
 
 
@@ -46,3 +47,9 @@ class Digest(BaseModel):
     )
     activity: list[ActivityBucket] = Field(description="Messages in equal steps of time, empty steps too.")
     activity_step_seconds: int
+
+    def questions_in_words(self) -> str:
+        counts = ", ".join(f"{number:,} {name}" for name, number in self.outcomes.items() if number)
+        most_wait = self.open_question_count > 0 and self.median_wait_seconds is None
+        note = " Half or more still wait for a reply." if most_wait else ""
+        return f"{count(self.question_count, 'question')}: {counts}.{note}" if counts else "No questions."

@@ -10,7 +10,7 @@ from .message import StoredMessage
 from .question import Question
 from .thread import Thread
 
-CLOSE_SCORE = 0.085
+CLOSE_SCORE = 0.15
 """The score from which a thread is offered as close. Under a fifth of the questions that are new get such an offer."""
 HINT_SCORE = 0.6
 """The score from which a hint is worth giving unasked."""

@@ -16,6 +16,12 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {plural(number, noun)}"
 
 
+def duration(seconds: float) -> str:
+    units = (("days", 86_400), ("h", 3600), ("min", 60))
+    name, length = next((unit for unit in units if seconds >= 1.5 * unit[1]), ("s", 1))
+    return f"{seconds / length:.0f} {name}"
+
+
 def strip_irc_formatting(text: str) -> str:
     """Without the codes for colour, bold and the like."""
     return _IRC_FORMATTING.sub("", text)

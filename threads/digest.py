@@ -9,7 +9,7 @@ from statistics import median
 
 from ..schema import OUTCOMES, ActivityBucket, Digest, DigestThread, Helper, Outcome, Period, StoredMessage
 from .periods import last_spoken_in
-from .questions.listing import all_records, describe, describe_found, newest
+from .questions.listing import all_records, list_questions, questions_at
 from .questions.records import QuestionRecord
 from .questions.source import QuestionSource
 from .text import telling_title
@@ -33,7 +33,7 @@ async def make_digest(sources: Sequence[QuestionSource], *, period: Period = _AL
             )
             tally.add_questions(records, {message.seq: message for message in replies if message.is_speech})
     threads = [thread for source, key in tally.main_threads(limit) if (thread := await _main_thread(source, key))]
-    waiting = await newest(sources, ["ignored"], period, _OPEN_QUESTIONS, None)
+    waiting = await list_questions(sources, period=period, limit=_OPEN_QUESTIONS)
     step, activity = _activity(tally.minutes)
     wait = median(tally.waits or [inf])
     return Digest(
@@ -47,7 +47,7 @@ async def make_digest(sources: Sequence[QuestionSource], *, period: Period = _AL
         outcomes={outcome: tally.outcomes[outcome] for outcome in OUTCOMES},
         open_question_count=tally.outcomes["ignored"],
         threads=threads,
-        open_questions=await describe_found(waiting),
+        open_questions=waiting.messages,
         helpers=tally.helpers(),
         median_wait_seconds=wait if wait < inf else None,
         activity=activity,
@@ -104,10 +104,10 @@ class _Tally:
 
 
 async def _main_thread(source: QuestionSource, thread_id: str) -> DigestThread | None:
-    if (found := await source.opening(thread_id)) is None:
+    if not (thread := next(iter(await source.threads([thread_id])), None)):
         return None
-    thread, said = found.thread, [message for message in found.messages if message.is_speech]
-    asked = next(iter(await describe(source, [found.question] if found.question else [])), None)
+    said = [message for message in await source.opening(thread_id) if message.is_speech]
+    asked = next(iter(await questions_at(source, await source.seqs_in(thread_id, 1))), None)
     # The title stands over the name of whoever wrote its words.
     telling = [(message, title) for message in said if (title := telling_title(message))]
     openings = [message for message, title in telling if title == thread.title] + [message for message, _ in telling]

@@ -12,12 +12,11 @@ from pathlib import Path
 from typing import IO, Self
 
 from ..formats.writers.conversations import Conversation
-from ..schema import MarkChange, Outcome, Period, StoredMessage, Thread
+from ..schema import Outcome, Period, StoredMessage, Thread
 from ..schema.period import last_spoken
-from .questions.marks import mark_of, marked
 from .questions.model import REACH, QuestionModel
 from .questions.records import QuestionRecord, records_of, with_neighbours
-from .questions.source import Position, ThreadOpening
+from .questions.source import Position
 from .summary import WORDS_READ, ThreadSummary
 
 Judge = QuestionModel | str | Path
@@ -77,15 +76,9 @@ class LocalChannel:
 
     def add(self, message: StoredMessage) -> None:
         if message.thread_id is not None:
-            self._write(message)
+            self._offsets[message.seq], self._judged = self._file.write(message), None
             self._seqs[message.id] = message.seq
             self._members[message.thread_id].append(message.seq)
-
-    def mark(self, message_id: str, change: MarkChange) -> None:
-        """As `PATCH /channels/{c}/questions/{id}` does. The next query judges anew, so make all marks before it."""
-        message = self.read(self._seqs[message_id])
-        if change.source == "correction" or not mark_of(message, "correction"):
-            self._write(marked(message, change, self.read(self._members[str(message.thread_id)][-1]).id))
 
     def read(self, seq: int) -> StoredMessage:
         return self._file.read(self._offsets[seq])
@@ -106,11 +99,6 @@ class LocalChannel:
         """`None` for one that holds only system lines."""
         members = map(self.read, self._members.get(thread_id, ()))
         return self._thread(thread_id, members, self._questions().by_thread.get(thread_id, []))
-
-    def all_threads(self) -> list[Thread]:
-        """The latest activity first."""
-        ids = sorted(self._members, key=lambda thread_id: -self._members[thread_id][-1])
-        return list(filter(None, map(self.thread, ids)))
 
     def conversations(self, period: Period) -> Iterator[Conversation]:
         """In the order in which they began. Each is judged whole, whatever part of it lies in the period."""
@@ -142,10 +130,11 @@ class LocalChannel:
     async def threads(self, ids: Sequence[str]) -> list[Thread]:
         return list(filter(None, map(self.thread, ids)))
 
-    async def opening(self, thread_id: str) -> ThreadOpening | None:
-        first = next(iter(self._questions().by_thread.get(thread_id, ())), None)
-        thread = self.thread(thread_id)
-        return ThreadOpening(thread, self.members(thread_id, WORDS_READ), first) if thread else None
+    async def opening(self, thread_id: str) -> list[StoredMessage]:
+        return self.members(thread_id, WORDS_READ)
+
+    async def seqs_in(self, thread_id: str, limit: int = -1) -> list[int]:
+        return [each.seq for each in self._questions().by_thread.get(thread_id, [])[: None if limit < 0 else limit]]
 
     async def last_spoken(self) -> datetime | None:
         return last_spoken(map(self.read, reversed(self._offsets)))
@@ -155,9 +144,6 @@ class LocalChannel:
         while batch := list(islice(messages, _SCAN)):
             yield [message for message in batch if message.timestamp in period]
             await asyncio.sleep(0)
-
-    def _write(self, message: StoredMessage) -> None:
-        self._offsets[message.seq], self._judged = self._file.write(message), None
 
     def _thread(self, thread_id: str, members: Iterable[StoredMessage], records: list[QuestionRecord]) -> Thread | None:
         summary = None

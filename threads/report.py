@@ -1,13 +1,17 @@
-"""Digests and lists of questions, for people and for programs. What people wrote stays text in each."""
+"""Digests, questions, earlier threads and the FAQ, for people and programs. What people wrote stays text in each."""
 
 import json
-from collections.abc import Iterable, Mapping
+import re
+from base64 import b64encode
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cache
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, TextIO
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template, select_autoescape
+from pydantic import BaseModel
 
 from ..formats.dates.clock import UNDATED
 from ..formats.writers.controls import escaped, one_line
@@ -15,12 +19,13 @@ from ..formats.writers.markdown import literal
 from ..formats.writers.results import write_json
 from ..formats.writers.table import write_table
 from ..formats.writers.wording import NO_TEXT, link
-from ..schema import Digest, DigestThread, FaqEntry, Question, SimilarThread
+from ..schema import Digest, DigestThread, Faq, FaqEntry, Question, SimilarThread, SimilarThreads
 from ..schema.period import empty_notice
-from ..schema.text import count, plural
+from ..schema.text import count, duration, plural
 from .text import excerpt, title_of
 
 ENDINGS = {"text": "txt", "markdown": "md", "html": "html"}
+_TEMPLATES = Path(__file__).with_name("templates")
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 _LONGEST_HEADING, _LONGEST_ANSWER, _ANSWER_LINES = 150, 800, 10
 _UNITS = (("week", 604_800), ("day", 86_400), ("hour", 3600), ("minute", 60))
@@ -31,7 +36,8 @@ _COLUMNS = (
 )  # fmt: skip
 
 FORMATS = (*ENDINGS, "json")
-QUESTION_FORMATS = (*FORMATS, "jsonl", "csv")
+LIST_FORMATS = (*FORMATS, "jsonl")
+QUESTION_FORMATS = (*LIST_FORMATS, "csv")
 
 
 def name_of_many(prefix: str) -> str:
@@ -47,35 +53,55 @@ def render(digests: Mapping[str, Digest], form: str) -> str:
     # A workspace's export holds many channels in which nothing was said that week.
     lively = {name: digest for name, digest in digests.items() if digest.messages}
     shown = sorted((lively or digests).items(), key=lambda item: -item[1].messages)
-    return templates().get_template(f"digest.{ENDINGS[form]}").render(channels=shown)
+    return _template("digest", form).render(channels=shown)
 
 
 def write_questions(questions: Iterable[Question], form: str, out: TextIO) -> None:
     """`form` is one of `QUESTION_FORMATS`."""
     if form in ENDINGS:
-        out.writelines(templates().get_template(f"questions.{ENDINGS[form]}").generate(questions=questions))
+        out.writelines(_template("questions", form).generate(questions=questions))
     elif form == "csv":
         write_table(map(_row, questions), _COLUMNS, out)
     else:
         write_json((question.model_dump_json() for question in questions), form, out)
 
 
+def render_similar(found: SimilarThreads, form: str) -> str:
+    """`form` is one of `LIST_FORMATS`."""
+    return _template("similar", form).render(dict(found)) if form in ENDINGS else _json(found, found.threads, form)
+
+
+def render_faq(faq: Faq, form: str) -> str:
+    if form not in ENDINGS:
+        return _json(faq, faq.entries, form)
+    script = (_TEMPLATES / "faq.js").read_text("utf-8")
+    sections = {
+        "Asked and answered": [entry for entry in faq.entries if entry.answer],
+        "Still without an answer": [entry for entry in faq.entries if not entry.answer],
+    }
+    digest = b64encode(sha256(script.encode()).digest()).decode()
+    return _template("faq", form).render(sections=sections, script=script, script_hash=digest)
+
+
+def _json(whole: BaseModel, items: Sequence[BaseModel], form: str) -> str:
+    lines = [whole.model_dump_json(indent=2)] if form == "json" else [item.model_dump_json() for item in items]
+    return "".join(f"{escaped(line)}\n" for line in lines)
+
+
 @cache
-def templates() -> Environment:
+def _template(name: str, form: str) -> Template:
     found = Environment(
-        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        loader=FileSystemLoader(_TEMPLATES),
         autoescape=select_autoescape(),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers = (_asked, _dated, _dates, _figures, _heading, _moment, _opening, _outcomes, _quoted, _sparkline)
-    found.filters |= {
-        helper.__name__[1:]: helper
-        for helper in (*helpers, _history, _likelihood, _lines, _empty, _need, _state, _step)
-    }
+    of_digests = (_dates, _empty, _figures, _heading, _opening, _sparkline, _state, _step)
+    others = (_asked, _dated, _history, _likelihood, _lines, _moment, _need, _quoted)
+    found.filters |= {helper.__name__[1:]: helper for helper in of_digests + others}
     found.filters |= {"line": one_line, "of": count, "literal": literal, "link": link}
-    return found
+    return found.get_template(f"{name}.{ENDINGS[form]}")
 
 
 def _empty(digest: Digest) -> str:
@@ -120,22 +146,8 @@ def _figures(digest: Digest) -> list[tuple[str, str]]:
     counts["open question"] = digest.open_question_count
     return [
         *((f"{number:,}", plural(number, noun)) for noun, number in counts.items()),
-        *([] if wait is None else [(_wait(wait), "median wait for a reply")]),
+        *([] if wait is None else [(duration(wait), "median wait for a reply")]),
     ]
-
-
-def _outcomes(digest: Digest) -> str:
-    counts = ", ".join(f"{number:,} {name}" for name, number in digest.outcomes.items() if number or name != "dropped")
-    most_wait = digest.open_question_count > 0 and digest.median_wait_seconds is None
-    return (
-        f"{count(digest.question_count, 'question')}: {counts}." + " Half or more still wait for a reply." * most_wait
-    )
-
-
-def _wait(seconds: float) -> str:
-    units = (("days", 86_400), ("h", 3600), ("min", 60))
-    name, length = next((unit for unit in units if seconds >= 1.5 * unit[1]), ("s", 1))
-    return f"{seconds / length:.0f} {name}"
 
 
 def _step(seconds: int) -> str:
@@ -165,8 +177,10 @@ def _history(entry: FaqEntry) -> str:
     return f"Asked {entry.count:,} times" + (f", last on {_day(last)} {last.year}" if _day(last) else "")
 
 
-def _lines(text: str) -> list[str]:
-    """The start of an answer, whose lines may be steps or code."""
+def _lines(question: Question) -> list[str]:
+    """The start of its answer, whose lines may be steps or code, without the asker's name before each."""
+    name = re.escape(question.author)
+    text = re.sub(rf"(?m)^(?:@?{name}[:,]|@{name} ) *", "", question.answer_text or "")
     first, *rest = [line for line in text[:_LONGEST_ANSWER].splitlines() if line.strip("` ")] or [""]
     lines = [*filter(None, [excerpt(first, _LONGEST_ANSWER)]), *(line.rstrip() for line in rest)]
     is_cut = len(text) > _LONGEST_ANSWER or len(lines) > _ANSWER_LINES

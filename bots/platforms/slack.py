@@ -1,12 +1,11 @@
 """Slack, through Bolt in Socket Mode, which needs no public address."""
 
 import asyncio
-import html
 import logging
 import re
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Collection, Iterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
@@ -25,6 +24,8 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from ...client.process import describe
+from ...formats.input.documents import joined
+from ...formats.readers.slack_text import MENTION, as_shown, markup_of
 from ...schema import StoredMessage, UnbraidError
 from .. import commands
 from ..adapter import ALWAYS, Adapter, CommandRequest, EventT, PlatformRefusal, RateLimiter, RoomListener
@@ -58,7 +59,6 @@ RETRY_SECONDS = 300
 """Slack sends an event that was not acknowledged again, for the last time after this long."""
 CLOCK_SECONDS = 30
 """How far our clock may be from Slack's."""
-_NO_TEXT = "This content can't be displayed."
 _PASSING = ("ratelimited", "internal_error", "fatal_error", "service_unavailable", "request_timeout")
 _CURES = {
     "not_in_channel": "invite the bot to the channel",
@@ -66,8 +66,7 @@ _CURES = {
     "invalid_auth": "check the token",
     "not_allowed_token_type": "it needs another kind of token",
 }
-MENTION = re.compile(r"<@([UW][A-Z0-9]+)>")
-_TAG = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
+_UNNAMED = re.compile(r"<@([UW][A-Z0-9]+)>")
 _TS = re.compile(r"[0-9]+\.[0-9]+")
 _OUTSIDERS = ("is_restricted", "is_ultra_restricted", "is_stranger")
 _SPEECH = (None, "bot_message", "file_share", "me_message", "thread_broadcast", "reply_broadcast")
@@ -341,74 +340,32 @@ class SlackApi:
         return replace(change, message=message.model_copy(update=fields))
 
     async def _named(self, text: str) -> str:
-        names = {user: await self.name(user) for user in list(dict.fromkeys(MENTION.findall(text)))[:50]}
-        return MENTION.sub(lambda tag: "@" + names.get(tag[1], tag[1]), text)
+        names = {user: await self.name(user) for user in list(dict.fromkeys(_UNNAMED.findall(text)))[:50]}
+        return _UNNAMED.sub(lambda tag: "@" + names.get(tag[1], tag[1]), text)
 
 
-def _untag(tag: re.Match[str]) -> str:
-    target, label = tag[1], tag[2]
-    if target[0] == "@":
-        return f"<{target}>"  # its name takes a request to learn
-    if target[0] == "#":
-        return f"#{label}" if label else target
-    if target[0] == "!":
-        return label or f"@{target[1:]}"
-    return f"{label} ({target})" if label and label not in target else label or target
-
-
-def _words_of_blocks(part: Any) -> str:
-    """In the markup of `text`. Buttons and menus have labels, but say nothing."""
-    match part:
-        case list():
-            return _joined("\n", *map(_words_of_blocks, part))
-        case {"type": "mrkdwn", "text": str(text)}:
-            return text
-        case {"type": "link", "url": str(text)} | {"text": str(text)}:
-            return html.escape(text, quote=False)
-        case {"type": "user", "user_id": user}:
-            return f"<@{user}>"
-        case {"type": "emoji", "name": name}:
-            return f":{name}:"
-        case {"type": "image"}:
-            return file_marker(part.get("alt_text"), "image")
-        case {"type": "rich_text_section" | "rich_text_quote" | "rich_text_preformatted", "elements": inline}:
-            return "".join(map(_words_of_blocks, inline))
-        case {"type": kind} if kind != "actions":
-            return _words_of_blocks([part.get(key) for key in ("title", "text", "fields", "elements", "rows")])
-    return ""
-
-
-def _words_of_attachment(card: Json) -> str:
-    fields = (_joined(": ", each.get("title"), each.get("value")) for each in card.get("fields") or ())
-    words = _joined("\n", *map(card.get, ("pretext", "title", "text")), *fields, _words_of_blocks(card.get("blocks")))
-    words = words or _joined("\n", *_files(card)) or card.get("fallback") or ""
-    shared = card.get("is_share") or card.get("is_msg_unfurl")
-    return quoted(_joined(": ", card.get("author_name"), words)) if shared else words
-
-
-def _joined(separator: str, *parts: object) -> str:
-    return separator.join(str(part) for part in parts if part)
-
-
-def _files(message: Json) -> Iterator[str]:
-    return (file_marker(file.get("title") or file.get("name")) for file in message.get("files") or ())
+def _is_shared(card: Json) -> bool:
+    return bool(card.get("is_share") or card.get("is_msg_unfurl"))
 
 
 def _own_words(message: Json) -> str:
-    text = message.get("text") or ""
-    return (text != _NO_TEXT and text) or _words_of_blocks(message.get("blocks"))
+    """In Slack's markup."""
+    cards = [card for card in message.get("attachments") or () if not _is_shared(card)]
+    return markup_of({"text": message.get("text"), "blocks": message.get("blocks"), "attachments": cards})
+
+
+def _files(message: Json) -> str:
+    return "\n".join(file_marker(file.get("title") or file.get("name")) for file in message.get("files") or ())
 
 
 def text_of(message: Json) -> str:
-    """With what it shares or attaches, but not the previews that Slack adds to its links."""
-    own = _own_words(message)
-    cards = [
-        _words_of_attachment(card)
-        for card in message.get("attachments") or ()
-        if not own or card.get("is_share") or not card.keys() & {"from_url", "original_url", "app_unfurl_url"}
-    ]
-    text = _TAG.sub(_untag, _joined("\n", own, *cards) or _joined("\n", *_files(message)))
-    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+    """With the messages that it shares. A mention stays `<@id>`, as its name takes a request to learn."""
+    parts = [own := _own_words(message)]
+    for card in message.get("attachments") or ():
+        if _is_shared(card) and (card.get("is_share") or not own):
+            words = markup_of({"attachments": [card]}) or _files(card)
+            parts.append(quoted(joined(card.get("author_name") or "", words, by=": ")))
+    return as_shown(joined(*parts) or _files(message), None, {})
 
 
 def read(room: str, event: Json, workspace_url: str) -> RoomEvent | None:
@@ -434,7 +391,7 @@ def read(room: str, event: Json, workspace_url: str) -> RoomEvent | None:
         text=text_of(event),
         timestamp=ts,
         kind="action" if subtype == "me_message" else "message" if subtype in _SPEECH else "system",
-        mentions=re.findall(r"<@([UW][A-Z0-9]+)[|>]", _own_words(event)),
+        mentions=MENTION.findall(_own_words(event)),
         in_thread=in_thread,
         new_thread=root == ts,
         bot=bool(event.get("bot_id")) or sender == "USLACKBOT",

@@ -4,32 +4,21 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from html import escape
 from pathlib import PurePosixPath
 
 from ...schema.unicode import normalize
 from ..dates.moments import Dates, edit_time, timed_records
 from ..errors import FormatError, LimitError
-from ..input.documents import JsonDocument, Object, as_list, as_object, as_objects, as_text, first_text, joined
+from ..input.documents import JsonDocument, Object, as_list, as_object, as_objects, as_text, first_text
 from ..input.source import Source, stem_of
-from ..record import NOBODY, Draft, Origin, as_attachments
+from ..record import NOBODY, Draft, Origin
 from ..timeline import Part, Timeline
+from .slack_text import MENTION, as_shown, markup_of
 
 _DAY_FILE = re.compile(r"\d{4}-\d\d-\d\d\.json", re.I)
 _USER_FILES = ("users.json", "org_users.json")
 _CHANNEL_FILES = ("channels.json", "groups.json", "mpims.json", "dms.json")
 _SPEECH = ("", "bot_message", "thread_broadcast", "reply_broadcast", "file_share", "file_comment", "slackbot_response")
-_MARKUP = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
-_MENTION = re.compile(r"<@(\w+)[|>]")
-_PLACEHOLDER = re.compile(r"This content can.t be displayed\.?")
-_INLINE = {
-    "user": ("<@{}>", "user_id"),
-    "channel": ("<#{}>", "channel_id"),
-    "broadcast": ("<!{}>", "range"),
-    "usergroup": ("<!{}>", "usergroup_id"),
-    "emoji": (":{}:", "name"),
-}
-_ONE_LINE = ("rich_text_section", "rich_text_preformatted", "rich_text_quote")
 
 
 def is_message(record: Object) -> bool:
@@ -51,49 +40,6 @@ def _note(source: Source, user: Object) -> None:
     names = (first_text(each, key) for each in (profile, user) for key in ("real_name", "display_name", "name"))
     full_name = f"{first_text(profile, 'first_name')} {first_text(profile, 'last_name')}"
     source.note_person(first_text(user, "id"), *names, full_name, first_text(profile, "email").partition("@")[0])
-
-
-def _blocks(value: object) -> str:
-    """Block Kit as the markup of a message's `text`. Buttons and menus are left out."""
-    if not isinstance(value, dict):
-        return joined(*map(_blocks, value)) if isinstance(value, list) else as_text(value)
-    kind = first_text(value, "type")
-    if kind in _INLINE:
-        return _INLINE[kind][0].format(first_text(value, _INLINE[kind][1]))
-    if kind in ("text", "raw_text", "markdown"):
-        return escape(as_text(value.get("text")), quote=False)
-    if kind == "link":
-        return f"<{first_text(value, 'url')}|{escape(first_text(value, 'text'), quote=False)}>"
-    if kind in _ONE_LINE:
-        return "".join(map(_blocks, as_objects(value.get("elements")))).rstrip("\n")
-    if kind == "actions":
-        return ""
-    words = joined(*(_blocks(value.get(key)) for key in ("title", "text", "fields", "elements", "rows")))
-    return words or (f"[{label}]" if (label := first_text(value, "alt_text")) else "")
-
-
-def _card(card: Object) -> str:
-    fields = (joined(first_text(f, "title"), first_text(f, "value"), by=": ") for f in as_objects(card.get("fields")))
-    words = joined(
-        *(first_text(card, key) for key in ("pretext", "title", "text")), *fields, _blocks(card.get("blocks"))
-    )
-    return words or first_text(card, "fallback") or as_attachments([first_text(card, "image_url")])
-
-
-def _markup(record: Object) -> str:
-    """A person's `text` holds all that they wrote. A program's may be a mere summary of its blocks and cards."""
-    text, blocks = as_text(record.get("text")), as_objects(record.get("blocks"))
-    if blocks and (not text or any(block.get("type") != "rich_text" for block in blocks)):
-        shown = _blocks(blocks)
-        text = shown if shown and (text in shown or _PLACEHOLDER.fullmatch(text)) else joined(text, shown)
-    for card in as_objects(record.get("attachments")):
-        is_preview = bool(card.get("from_url") or card.get("original_url"))
-        if (not text or card.get("is_share") or not is_preview) and (words := _card(card)) not in text:
-            text = joined(text, words)
-    if text:
-        return text
-    files = [*as_objects(record.get("files")), *filter(None, [as_object(record.get("file"))])]
-    return escape(as_attachments(first_text(file, "name", "title") or "file" for file in files), quote=False)
 
 
 class _Workspace:
@@ -131,7 +77,7 @@ class _Workspace:
         if user and user not in self._names and (name := _profile_name(record.get("user_profile"))):
             self._names[user] = name
         kind = "message" if subtype in _SPEECH else "action" if subtype == "me_message" else "system"
-        text, author_id = _markup(record), user or first_text(record, "bot_id")
+        text, author_id = markup_of(record), user or first_text(record, "bot_id")
         fields = {
             "id": ts,
             "author": first_text(record, "username") or _profile_name(record.get("bot_profile")) or author_id or NOBODY,
@@ -139,7 +85,7 @@ class _Workspace:
             "text": text or (subtype.replace("_", " ") if kind == "system" else ""),
             "kind": kind,
             "bot": bool(record.get("bot_id")) or subtype == "bot_message" or user in self._bots,
-            "mentions": _MENTION.findall(text),
+            "mentions": MENTION.findall(text),
             "in_thread": root if root != ts else None,
             "new_thread": bool(ts) and root == ts and kind != "system",
         }
@@ -148,23 +94,10 @@ class _Workspace:
     def _finish(self, part: Part, draft: Draft) -> None:
         fields, channel = draft.fields, part.origin.channel_id
         fields["author"] = (fields["author_id"] and self._names.get(fields["author_id"])) or fields["author"]
-        text = _MARKUP.sub(self._shown, fields["text"])
-        fields["text"] = text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+        fields["text"] = as_shown(fields["text"], self._names, self._channel_names)
         if channel and fields["id"]:
             link, root = f"https://slack.com/archives/{channel}/p{fields['id'].replace('.', '')}", fields["in_thread"]
             fields["url"] = f"{link}?thread_ts={root}&cid={channel}" if root else link
-
-    def _shown(self, found: re.Match[str]) -> str:
-        target, label = found[1], found[2]
-        if target[0] == "@":
-            return "@" + (self._names.get(target[1:]) or label or target[1:])
-        if target[0] == "#":
-            return "#" + (label or self._channel_names.get(target[1:]) or target[1:])
-        if target[0] == "!":
-            return label or "@" + target[1:]
-        if ":" not in target:
-            return found[0]
-        return f"{label} ({target})" if label and not target.endswith(label) else label or target
 
 
 @contextmanager

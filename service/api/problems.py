@@ -12,7 +12,8 @@ from starlette.responses import Response
 
 from ...schema import Problem, UnbraidError
 from ...schema.errors import field_path
-from ..store.errors import StoreError
+from ...threads.pages import CursorError
+from ..store.errors import StoreError, bad_cursor
 
 MEDIA_TYPE = "application/problem+json"
 Location = tuple[int | str, ...]
@@ -61,7 +62,7 @@ class ApiError(UnbraidError):
         return Response(self.problem.model_dump_json(exclude_none=True), self.problem.status, self.headers, MEDIA_TYPE)
 
 
-EXPECTED = (ApiError, StoreError, RequestValidationError, WebSocketRequestValidationError, HTTPException)
+EXPECTED = (ApiError, StoreError, CursorError, RequestValidationError, WebSocketRequestValidationError, HTTPException)
 """Anything else is a fault of the service: it is logged, and gets 500."""
 
 
@@ -97,6 +98,8 @@ def _translate(connection: HTTPConnection, error: Exception) -> ApiError:
             return error
         case StoreError():
             return from_store(error)
+        case CursorError():
+            return from_store(bad_cursor())
         case RequestValidationError() | WebSocketRequestValidationError():
             return invalid_parameter(error.errors()[0])
         case HTTPException():

@@ -1,9 +1,11 @@
 """Reads what may go into a message's context."""
 
 from collections.abc import Collection
+from heapq import nlargest
+from operator import attrgetter
 
 from ...schema import ContextPart, Period, SimilarThread, StoredMessage
-from ...threads.questions.listing import describe
+from ...threads.questions.listing import questions_at
 from ...threads.retrieval.context import LAST_LINES, Surroundings
 from ...threads.retrieval.queries import Retrieval
 from .questions import QuestionReader
@@ -68,10 +70,7 @@ class ContextReader:
         """For the message, and for its thread's latest question: "any ideas?" says nothing by itself."""
         source = await self._questions.of(message.channel)
         asked = [seq for seq in await source.seqs_in(message.thread_id or "") if seq < message.seq]
-        texts = [
-            message.text,
-            *(each.full_text for each in await describe(source, await source.records_at(asked[-1:]))),
-        ]
+        texts = [message.text, *(each.full_text for each in await questions_at(source, asked[-1:]))]
         found: list[SimilarThread] = []
         for text in texts:
             similar = await self._retrieval.similar(
@@ -85,5 +84,5 @@ class ContextReader:
                 exclude_in=message.channel,
             )
             found += (each for each in similar.threads if each.answer)
-        found.sort(key=lambda each: -each.score)
-        return list({(each.channel, each.id): each for each in found}.values())[:_MOST_RELATED]
+        best = {(each.channel, each.id): each for each in sorted(found, key=attrgetter("score"))}
+        return nlargest(_MOST_RELATED, best.values(), key=attrgetter("score"))

@@ -152,7 +152,7 @@ class Indexer:
         if "questions" in needs:
             judged.update(new := range(asked + 1, min(asked + _MESSAGES_A_STEP, now.assigned) + 1))
             asked, progress = max(asked, new.stop - 1), progress._replace(judge=now.judge)
-        questions = await indexed_questions(source, await source.records_at(sorted(judged)))
+        questions = await indexed_questions(source, sorted(judged))
         cursor = events[-1][0].decode() if events else progress.cursor
         progress = progress._replace(cursor=cursor, first=now.first, messages=indexed, questions=asked)
         return IndexUpdate(messages, questions, sorted(judged), now.first), progress

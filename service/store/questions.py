@@ -15,7 +15,7 @@ import orjson
 from ...schema import Outcome, Period, StoredMessage, Thread
 from ...schema.period import last_spoken
 from ...threads.questions.records import QuestionRecord
-from ...threads.questions.source import Position, ThreadOpening
+from ...threads.questions.source import Position
 from ...threads.summary import WORDS_READ
 from . import layout, scripts
 from .commits import CommitListener, Waiter
@@ -23,7 +23,7 @@ from .database import WORK, Database, command
 from .errors import NotFoundError, StoreError, UnavailableError, no_channel
 from .layout import END, MAX_SEQ, Table
 from .reading import PageReader
-from .rows import MessageRow, ThreadRow, dump, public_part
+from .rows import MessageRow, dump, public_part
 
 _AT_ONCE, _LAST_PAGE, _CHANNELS_AT_ONCE = 500, 100, 32
 _SOON_JUDGED = 5000
@@ -89,14 +89,11 @@ class StoredQuestions:
     async def threads(self, ids: Sequence[str]) -> list[Thread]:
         return [Thread.model_validate_json(public_part(row)) for row in await self.fields(Table.THREADS, ids) if row]
 
-    async def opening(self, thread_id: str) -> ThreadOpening | None:
-        try:
-            rows, _, row = await self._pages.members(self.channel, thread_id, 0, WORDS_READ, descending=False)
-        except NotFoundError:
-            return None
-        first = await self.records_at(await self.seqs_in(thread_id, limit=1))
-        thread = Thread(**ThreadRow.decode(row).summary.public())
-        return ThreadOpening(thread, [each.parse(self.channel) for each in rows], next(iter(first), None))
+    async def opening(self, thread_id: str) -> list[StoredMessage]:
+        with suppress(NotFoundError):
+            rows, _, _ = await self._pages.members(self.channel, thread_id, 0, WORDS_READ, descending=False)
+            return [each.parse(self.channel) for each in rows]
+        return []
 
     async def scan(self, period: Period) -> AsyncIterator[list[StoredMessage]]:
         """Up to the moment of the call, however fast more is posted."""
@@ -114,7 +111,6 @@ class StoredQuestions:
         return last
 
     async def seqs_in(self, thread_id: str, limit: int = -1) -> list[int]:
-        """Those of a thread's questions."""
         bounds = layout.starting_with(thread_prefix(thread_id, waiting=False))
         read = command("ZRANGEBYLEX", Table.THREAD_QUESTIONS, *bounds, "LIMIT", 0, limit)
         return list(map(layout.seq_in, (await self._database.read(self.channel, read))[0]))

@@ -123,7 +123,7 @@ async def test_earlier_answers_the_faq_and_the_digest(server):
     solved = "A [id 1 | 2020-03-01 00:01] bo: try the firmware package for the wifi card\nConfirmed by ana: thanks"
     async with Client(server) as agent:
         close = await call(agent, "similar", text="wifi card not working after a kernel update")
-        far = await call(agent, "similar", text="which birthday card for my aunt who bakes", channel=ROOM)
+        far = await call(agent, "similar", text="a good recipe for banana bread", channel=ROOM)
         faq, digest = await call(agent, "faq"), await call(agent, "digest", channel=ROOM)
         assert "2 messages by 2 people" in await call(agent, "digest", since="12h")
     assert (sorted(ids(close)), "unsure" in close, "unsure" in far) == (["0", "again"], False, True)

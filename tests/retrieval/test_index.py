@@ -13,9 +13,9 @@ from tests.threads.chatting import ids
 from unbraid.service.store import indexing, retrieval
 from unbraid.service.store.errors import UnavailableError
 from unbraid.service.supervisor.folder import claim_index
+from unbraid.threads.insights import Insights
 from unbraid.threads.local import LocalChannel
 from unbraid.threads.retrieval import index, similarity
-from unbraid.threads.retrieval.local import LocalRetrieval
 
 PRINTER = "How do I connect the office printer to my laptop?"
 
@@ -71,7 +71,7 @@ async def test_after_any_changes_the_service_says_what_a_file_of_its_messages_sa
         await chat.store.edit(CHANNEL, edited, "why is the disk full?")
         await chat.store.delete_message(CHANNEL, deleted)
         await chat.store.correct(CHANNEL, moved, chance.choice([None, "0"]))
-        expected = await answers(LocalRetrieval([LocalChannel.of(await chat.messages(), ToyJudge())]))
+        expected = await answers(Insights(LocalChannel.of(await chat.messages(), ToyJudge())))
         assert await answers(live) == expected
     assert expected[0].messages and expected[1].threads and expected[2].entries
 

@@ -46,6 +46,24 @@ async def test_nothing_is_said_where_nothing_is_close(text):
     assert (await asked("can anyone help?").similar(text)).threads == []
 
 
+REWORDED = [
+    "I forgot my password, is there a way to get a new one?",
+    "can't remember my password, how can I change it?",
+    "where do I go to reset a lost password?",
+]
+
+
+@pytest.mark.parametrize("others", [0, 7])
+async def test_in_a_small_room_a_plain_repeat_is_close_and_makes_one_entry(others):
+    def room(*more):
+        return Insights(LocalChannel.of(alone(*ASKED[: others + 1], *more), ToyJudge(mark="")))
+
+    for text in REWORDED:
+        assert [each.question.text for each in (await room().similar(text)).threads] == ASKED[:1]
+    assert (await room(*REWORDED).similar("lost my password, what now?")).threads
+    assert [entry.count for entry in (await room(*REWORDED).faq()).entries] == [4]
+
+
 async def test_a_question_that_is_asked_all_the_time_is_still_found():
     insights = asked(*["I need to reset my password"] * 30)
     assert len((await insights.similar("forgot my password, how to change it?", limit=20)).threads) == 20

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, suppress
 
 from tests.redis_servers import PATIENCE
 from tests.store.doubles import ToyJudge, ToyModel
+from tests.threads.chatting import all_threads
 from unbraid.models.interface import Job
 from unbraid.models.links import Links
 from unbraid.schema import Message, StoredMessage, Thread
@@ -51,7 +52,7 @@ def calm_run(messages, model=None):
 
 
 def implied_threads(messages):
-    return LocalChannel.of(messages, ToyJudge()).all_threads()
+    return all_threads(LocalChannel.of(messages, ToyJudge()))
 
 
 def links(messages):
@@ -184,7 +185,7 @@ async def check_threads(chat, deployment, channel=CHANNEL, titled=()):
     assert len(table(deployment, "questions", channel)) == len(table(deployment, "outcomes", channel)) == len(questions)
     ignored = sum(each.outcome == "ignored" for each in questions)
     assert len(table(deployment, "thread_questions", channel)) == len(questions) + ignored
-    implied = {thread.id: thread for thread in file.all_threads()}
+    implied = {thread.id: thread for thread in all_threads(file)}
     assert sorted(thread.id for thread in stored) == sorted(implied)
     earlier = {each["id"]: each["title"] for each in titled}
     for thread in stored:

@@ -28,3 +28,8 @@ def alone(*texts):
 
 def ids(items):
     return [item.id for item in items]
+
+
+def all_threads(channel):
+    """Those of a `LocalChannel`, the latest activity first."""
+    return list(filter(None, map(channel.thread, dict.fromkeys(each.thread_id for each in list(channel)[::-1]))))

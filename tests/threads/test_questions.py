@@ -10,11 +10,11 @@ import pytest
 from tests.api.calling import connect_http, post_all, refusal
 from tests.serving import serve_toy
 from tests.store.doubles import ToyJudge
-from tests.threads.chatting import chat
+from tests.threads.chatting import all_threads, chat
 from unbraid.cli.questions import questions as command
 from unbraid.formats import read
 from unbraid.formats.anonymize.anonymizer import Anonymizer
-from unbraid.schema import MarkChange, UnbraidError
+from unbraid.schema import UnbraidError
 from unbraid.threads.anonymous import anonymous
 from unbraid.threads.local import LocalChannel
 from unbraid.threads.questions.listing import list_questions
@@ -111,15 +111,6 @@ def test_a_wrong_outcome_is_named():
         command(channel="c", outcome=["open"])
 
 
-async def test_a_review_of_a_file_yields_to_a_person():
-    file = LocalChannel.of(chat(("ana", "why?", None), ("bo", "how?", None)), ToyJudge())
-    file.mark("1", MarkChange(outcome="dropped"))
-    for key in "12":
-        file.mark(key, MarkChange(outcome="replied", source="review"))
-    found = (await list_questions([file], open=False)).messages
-    assert [(each.outcome, each.judged_by) for each in found] == [("replied", "review"), ("dropped", "correction")]
-
-
 async def test_half_of_a_number_at_the_end_of_a_cut_title_is_not_shown():
     messages = chat(("ana", "who has +49 171 2345 678?", None))
     (question,) = (await list_questions([LocalChannel.of(messages, ToyJudge())])).messages
@@ -132,4 +123,4 @@ def test_messages_that_outgrow_memory_give_the_same_threads(monkeypatch):
     held = LocalChannel.of(messages, ToyJudge())
     monkeypatch.setattr("unbraid.threads.local._HELD_BYTES", 1)
     written = LocalChannel.of(messages, ToyJudge())
-    assert (list(written), written.all_threads()) == (messages, held.all_threads())
+    assert (list(written), all_threads(written)) == (messages, all_threads(held))

@@ -7,7 +7,7 @@ from tests.store.doubles import ToyJudge
 from tests.threads.chatting import alone
 from unbraid.threads.insights import Insights
 from unbraid.threads.local import LocalChannel
-from unbraid.threads.retrieval.report import render_faq
+from unbraid.threads.report import render_faq
 
 PRINTER, CAFE = "Why does the <script>printer</script> jam?", "When does the café open?"
 

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.store.doubles import ToyJudge
+from tests.threads.chatting import all_threads
 from tests.web.reading import MARKUP, PHONE, card, press, row, scroll, texts, titles
 from unbraid.formats.writers.html import write_html
 from unbraid.schema import DOUBTFUL, StoredMessage
@@ -40,7 +41,7 @@ def show(page, tmp_path):
     def show(messages, title="chat", **more):
         names = dict.fromkeys(message.channel for message in messages)
         channels = {name: LocalChannel.of([m for m in messages if m.channel == name], ToyJudge()) for name in names}
-        threads = {name: channel.all_threads() for name, channel in channels.items()}
+        threads = {name: all_threads(channel) for name, channel in channels.items()}
         with (tmp_path / "chat.html").open("w", encoding="utf-8") as out:
             write_html(iter(messages), threads, out, title, **more)
         page.goto((tmp_path / "chat.html").as_uri())

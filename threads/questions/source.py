@@ -2,21 +2,13 @@
 
 from collections.abc import AsyncIterator, Collection, Sequence
 from datetime import datetime
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from ...schema import Outcome, Period, StoredMessage, Thread
 from .records import QuestionRecord
 
 Position = tuple[datetime, int]
 """A question's time and `seq`, by which lists are ordered."""
-
-
-class ThreadOpening(NamedTuple):
-    thread: Thread
-    messages: list[StoredMessage]
-    """Its first `WORDS_READ`."""
-    question: QuestionRecord | None
-    """Its first."""
 
 
 class QuestionSource(Protocol):
@@ -35,7 +27,11 @@ class QuestionSource(Protocol):
 
     async def threads(self, ids: Sequence[str]) -> list[Thread]: ...
 
-    async def opening(self, thread_id: str) -> ThreadOpening | None: ...
+    async def opening(self, thread_id: str) -> list[StoredMessage]:
+        """A thread's first `WORDS_READ`."""
+
+    async def seqs_in(self, thread_id: str, limit: int = -1) -> list[int]:
+        """Those of a thread's questions."""
 
     async def last_spoken(self) -> datetime | None:
         """By `schema.period.last_spoken`."""

@@ -1,45 +1,50 @@
-"""What keeps being asked: questions gathered around the one that most of them are like."""
+"""What keeps being asked: groups of questions that are all like each other."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from math import sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.cluster.vq import kmeans
 from scipy.sparse import csr_array
 
 from ...schema import FaqEntry, Period, Question
+from ..pages import Place
 from .index import SearchIndex
 from .similarity import Background, Batch, Floats, SimilarityModel, Slots, features_of, models, unit
 from .subjects import TERMS, WORDS, subject_of_text, term_of
 
-SAME_NEED = 0.3
-"""The probability from which a question joins an entry."""
+_LIKE_ONE, _LIKE_ALL = 0.3, 0.2
+"""The probabilities that a question needs to join an entry: with one of its questions, and on average."""
 
 _NEIGHBOURS, _ROUGHLY_ALIKE = 8, 0.6
 _CELL, _SCORES_AT_ONCE, _PAIRS_AT_ONCE = 2000, 2_000_000, 500
-_ROUNDS, _DAY = 4, 86_400e6
-_TITLE_WORDS, _ANSWER_WORDS, _SOLVED = 4, 8, 1.2
+_ROUNDS, _CORE, _DAY = 4, 40, 86_400e6
+_FEW_WORDS, _SOLVED, _SELF_HELP = 4, 1.2, 0.5
 
 
 class Group(NamedTuple):
-    places: list[tuple[str, int]]
-    """Each question's channel and seq: the one with the best answer, and then the most typical first."""
-    latest: tuple[str, int]
+    places: list[Place]
+    """The one with the best answer, and then the most typical first."""
+    latest: Place
     answered: bool
 
 
 def entry_of(questions: Sequence[Question]) -> FaqEntry:
-    """One question gives both the title and the answer, so that the two fit: a typical one, with a full answer."""
-    titles = [set(map(term_of, subject_of_text(each.title).words.split())) for each in questions]
-    counts = Counter(term for title in titles for term in title)
+    """One question gives both the title and the answer, so that the two fit: that whose words the others bear out."""
+    titles, answers = [_terms(each.title) for each in questions], [_terms(each.answer_text) for each in questions]
+    asked = Counter(term for title in titles for term in title)
+    said = Counter(term for both in zip(titles, answers, strict=True) for term in set.union(*both))
 
     def merit(index: int) -> tuple[bool, float]:
-        question, title = questions[index], titles[index]
-        typical = sum(counts[term] - 1 for term in title) / (len(title) + _TITLE_WORDS)
-        fullness = min(len(subject_of_text(question.answer_text or "").words.split()) + 1, _ANSWER_WORDS)
-        return question.answer is not None, typical * fullness * (_SOLVED if question.outcome == "solved" else 1)
+        question, title, answer = questions[index], titles[index], answers[index]
+        typical = (1 + sum(asked[term] - 1 for term in title)) / (len(title) + _FEW_WORDS)
+        borne_out = sum(said[term] - 0.8 for term in answer) / sqrt(len(answer) + _FEW_WORDS)
+        if not question.answer:
+            return False, typical
+        own = question.answer.person == question.person
+        return True, typical * borne_out * (_SELF_HELP if own else _SOLVED if question.outcome == "solved" else 1)
 
     lead = questions[max(range(len(questions)), key=merit)]
     return FaqEntry(
@@ -53,6 +58,10 @@ def entry_of(questions: Sequence[Question]) -> FaqEntry:
     )
 
 
+def _terms(text: str | None) -> set[int]:
+    return set(map(term_of, subject_of_text(text or "").words.split()))
+
+
 def groups_in(index: SearchIndex, channels: Collection[str], period: Period, encoder: str) -> list[Group]:
     """Those that two people or more have asked, the most asked first."""
     with index.questions(channels) as (table, names):
@@ -61,7 +70,7 @@ def groups_in(index: SearchIndex, channels: Collection[str], period: Period, enc
             return []
         slots = slots[np.lexsort((table.places["seq"][slots], table.rows["time"][slots]))]
         model = models()[encoder if table.is_encoded(slots, encoder) else ""]
-        background = Background.of(table.rows, table.encoded, slots, model)
+        background = Background(table.rows, table.encoded, slots, model)
         places, rows, encoded = table.places[slots], table.rows[slots], table.encoded[slots, : len(model.centre)]
     found = []
     for members in _Grouping(index, places["id"], rows, encoded, background, model).run():
@@ -69,7 +78,7 @@ def groups_in(index: SearchIndex, channels: Collection[str], period: Period, enc
         if len(set(rows["person"][members])) > 1:
             latest = max(members)
             best = max(members, key=rows["standing"].__getitem__)
-            where = {each: (names[places["channel"][each]], int(places["seq"][each])) for each in (best, *members)}
+            where = {each: (int(places["seq"][each]), names[places["channel"][each]]) for each in (best, *members)}
             found.append((len(members), latest, Group(list(where.values()), where[latest], rows["standing"][best] > 0)))
     return [group for _, _, group in sorted(found, reverse=True)]
 
@@ -97,7 +106,22 @@ class _Grouping(NamedTuple):
     model: SimilarityModel
 
     def run(self) -> Iterator[list[int]]:
-        """A question joins a centre that it is itself like, so that no chain of likenesses joins two subjects.
+        """Parts each neighbourhood by average linkage. In a large one, the rest join the parts of its core."""
+        from scipy.cluster.hierarchy import fcluster, linkage  # slow to import, and only the FAQ needs it
+
+        for members in map(np.array, self._neighbourhoods()):
+            core = members[:_CORE]
+            chances = self._probabilities(np.repeat(members, len(core)), np.tile(core, len(members)))
+            chances = chances.reshape(len(members), len(core))
+            distances = 1 - np.sqrt(chances[: len(core)] * chances[: len(core)].T)[np.triu_indices(len(core), 1)]
+            parts = fcluster(linkage(distances, "average"), 1 - _LIKE_ALL, "distance")
+            fits = np.stack([chances[:, parts == part].mean(axis=1) for part in range(1, parts.max() + 1)])
+            homes = np.r_[parts - 1, np.where(fits.max(axis=0) >= _LIKE_ALL, fits.argmax(axis=0), -1)[len(core) :]]
+            for home, fit in enumerate(fits):
+                yield members[homes == home][np.argsort(-fit[homes == home], kind="stable")].tolist()
+
+    def _neighbourhoods(self) -> Iterator[list[int]]:
+        """A question joins a centre that it is like.
 
         Each knows only its nearest few, so a large group comes in parts, whose centres meet in the next round.
         """
@@ -106,10 +130,8 @@ class _Grouping(NamedTuple):
         for _ in range(_ROUNDS):
             asked, found = self._pairs(left)
             chances = self._probabilities(asked, found)
-            chances = np.sqrt(
-                chances * chances[np.lexsort((asked, found))]
-            )  # with that of the pair the other way round
-            same = chances >= SAME_NEED
+            chances = np.sqrt(chances * chances[np.lexsort((asked, found))])  # the pair both ways round
+            same = chances >= _LIKE_ONE
             likes = csr_array((chances[same], (found[same], asked[same])), shape=(len(self.rows),) * 2)
             support, taken = likes.sum(axis=1), set[int]()
             for centre in np.argsort(-support, kind="stable")[: np.count_nonzero(support)].tolist():
@@ -140,6 +162,8 @@ class _Grouping(NamedTuple):
 
     def _cells(self, among: Slots) -> list[Slots]:
         """Among very many, each is compared only within the two clusters of meanings that it is nearest to."""
+        from scipy.cluster.vq import kmeans
+
         if len(among) <= 4 * _CELL:
             return [among] if len(among) else []
         count = 2 * len(among) // _CELL
@@ -153,7 +177,7 @@ class _Grouping(NamedTuple):
     def _meanings(self, some: Slots) -> Floats:
         if self.model.centre:
             return self.background.centred(self.encoded[some])
-        return unit(self.rows["vector"][some] - self.background.mean)
+        return self.background.meanings(self.rows[some])
 
     def _probabilities(self, asked: Slots, found: Slots) -> Floats:
         chances = np.zeros(len(asked), np.float32)
@@ -162,6 +186,6 @@ class _Grouping(NamedTuple):
             some, (left, right) = np.unique(np.stack([asked[span], found[span]]), return_inverse=True)
             batch = Batch(self.rows[some], self.encoded[some], self.file.words(self.ids[some].tolist()))
             features = features_of(batch, left, right, self.background)
-            features["age"][:] = 0  # an old question counts as much as a new one
+            features["burial"][:] = 0  # an old question counts as much as a new one
             chances[span] = self.model.probability(features, batch.rows["standing"][right])
         return chances

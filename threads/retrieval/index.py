@@ -16,11 +16,12 @@ import orjson
 from numpy.typing import NDArray
 
 from ...schema import Period, Question, StoredMessage, Thread
-from .subjects import microseconds, quantised, subject_of
+from ..pages import Key
+from .subjects import microseconds, moment_of, quantised, subject_of
 from .table import QuestionTable
 from .words import TOKENIZER, columns_of
 
-FORMAT = 1
+FORMAT = 2
 """A file of another format is emptied. Raise it whenever the tables, the words or the subjects change."""
 
 _TABLES = f"""
@@ -31,7 +32,7 @@ CREATE TABLE messages (id INTEGER PRIMARY KEY, channel, seq, time, UNIQUE (chann
 CREATE VIRTUAL TABLE words USING fts5(text, forms, author, channel, columnsize=0, tokenize="{TOKENIZER}");
 INSERT INTO words (words, rank) VALUES ('secure-delete', 1);
 CREATE TABLE questions (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, channel, seq, version, encoder, row, text, words, answer_words, encoded,
+    id INTEGER PRIMARY KEY AUTOINCREMENT, channel, seq, version, encoder, row, text, words, encoded,
     UNIQUE (channel, seq)
 );
 CREATE INDEX changes ON questions (version);
@@ -42,9 +43,8 @@ CREATE INDEX citing ON cited (channel, seq);
 PRAGMA user_version = {FORMAT};
 """
 _PUT_QUESTION = """
-INSERT INTO questions VALUES (NULL, ?, ?, ?, '', ?, ?, ?, ?, NULL) ON CONFLICT DO UPDATE SET
+INSERT INTO questions VALUES (NULL, ?, ?, ?, '', ?, ?, ?, NULL) ON CONFLICT DO UPDATE SET
     version = excluded.version, row = excluded.row, text = excluded.text, words = excluded.words,
-    answer_words = excluded.answer_words,
     encoder = iif(text = excluded.text, encoder, ''), encoded = iif(text = excluded.text, encoded, NULL)
 RETURNING id
 """
@@ -56,9 +56,6 @@ _FEW_CHANNELS = 256
 _FEW_ERASURES, _DROPPED_A_STEP, _PAGES_A_STEP = 64, 2000, 500
 _CLEAN, _MERGING, _UNMERGED = range(3)
 _BUSY_MS = 60_000
-
-Position = tuple[int, int, str]
-"""A message's time in microseconds, its seq and its channel."""
 
 
 class IndexedQuestion(NamedTuple):
@@ -168,12 +165,12 @@ class SearchIndex:
             return [seq for (seq,) in self._all(f"{select} {_AMONG} UNION {select} < ?", key, _json(seqs), key, first)]
 
     def search(
-        self, channels: Collection[str], terms: list[str], period: Period, before: Position | None, limit: int
-    ) -> list[Position]:
+        self, channels: Collection[str], terms: list[str], period: Period, before: Key | None, limit: int
+    ) -> list[Key]:
         """The newest messages that meet all of FTS5's `terms`."""
         since = microseconds(period.since) if period.since else -(1 << 57)
-        until = microseconds(period.until) if period.until else 1 << 58
-        found: list[Position] = []
+        until = min(map(microseconds, filter(None, [period.until, before and before[0]])), default=1 << 58)
+        found: list[Key] = []
         with self._lock:
             names = self._keys(channels)
             if len(names) <= _FEW_CHANNELS and not (terms and len(names) == self._count("channels")):
@@ -186,14 +183,14 @@ class SearchIndex:
             given = {
                 "terms": " AND ".join(f"({term})" for term in terms),
                 "low": since // _SECOND * _IN_A_SECOND,
-                "high": (min(until, before[0] if before else until) // _SECOND + 1) * _IN_A_SECOND,
+                "high": (until // _SECOND + 1) * _IN_A_SECOND,
             }
             with closing(self._db.execute(f"{select} DESC", given)) as rows:
                 for time, seq, channel in rows:
                     # Within a second, ids are in the order of indexing, which differs between processes.
-                    if len(found) >= limit and time // _SECOND < found[-1][0] // _SECOND:
+                    if len(found) >= limit and time // _SECOND < microseconds(found[-1][0]) // _SECOND:
                         break
-                    hit = (time, seq, names.get(channel, ""))
+                    hit = (moment_of(time), seq, names.get(channel, ""))
                     if channel in names and since <= time <= until and (before is None or hit < before):
                         found.append(hit)
         return sorted(found, reverse=True)[:limit]
@@ -212,11 +209,10 @@ class SearchIndex:
                 table.version = version
             yield table, self._keys(channels)
 
-    def words(self, ids: Sequence[int]) -> list[tuple[str, str]]:
-        """Those of each question and of its answer. Empty for one that is gone."""
-        rows = self._all(f"SELECT id, words, answer_words FROM questions WHERE id {_AMONG}", _json(ids))
-        found = {key: (words, answer) for key, words, answer in rows}
-        return [found.get(key, ("", "")) for key in ids]
+    def words(self, ids: Sequence[int]) -> list[str]:
+        """Those of each question. Empty for one that is gone."""
+        found = dict(self._all(f"SELECT id, words FROM questions WHERE id {_AMONG}", _json(ids)))
+        return [found.get(key, "") for key in ids]
 
     def unencoded(self, encoder: str, limit: int) -> list[tuple[int, str]]:
         """The ids and texts of questions that lack this encoder's vector."""

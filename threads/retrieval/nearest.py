@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...schema import Period
+from ..pages import Place
 from .index import SearchIndex
-from .similarity import Background, Batch, Floats, Slots, features_of, models, unit
-from .subjects import ROW, TERMS, Subject, key_of, quantised
+from .similarity import Background, Batch, Floats, Slots, features_of, models
+from .subjects import ROW, TERMS, Subject, dequantised, key_of, quantised
 
 _SHORTLIST, _AT_ONCE = 40, 2048
 
@@ -23,18 +24,17 @@ class Filter(NamedTuple):
 
 
 class Candidates(NamedTuple):
-    places: list[tuple[str, int]]
-    """Each one's channel and seq."""
+    places: list[Place]
     features: dict[str, Floats]
     probabilities: Floats
     threads: list[int]
     standing: NDArray[np.int8]
 
-    def best(self) -> list[tuple[tuple[str, int], float]]:
+    def best(self) -> list[tuple[Place, float]]:
         """The likeliest of each thread, best first, with its probability."""
         firsts: dict[tuple[str, int], int] = {}
         for index in np.argsort(-self.probabilities, kind="stable").tolist():
-            firsts.setdefault((self.places[index][0], self.threads[index]), index)
+            firsts.setdefault((self.places[index][1], self.threads[index]), index)
         return [(self.places[index], round(float(self.probabilities[index]), 4)) for index in firsts.values()]
 
 
@@ -48,7 +48,7 @@ def candidates(
         if not len(slots) or not subject.words:
             return Candidates([], {}, np.zeros(0, np.float32), [], np.zeros(0, np.int8))
         model = models()[encoder if table.is_encoded(slots, encoder) else ""]
-        background, width = Background.of(table.rows, table.encoded, slots, model), len(model.centre)
+        background, width = Background(table.rows, table.encoded, slots, model), len(model.centre)
         asked_encoded = quantised(encoded[None, :width])
         if among.answered is not None:
             slots = slots[(table.rows["standing"][slots] > 0) == among.answered]
@@ -60,7 +60,7 @@ def candidates(
             slots = slots[~own]
 
         # An encoder's vectors tell all that the shipped ones do.
-        meanings, meaning = table.rows["vector"], unit(asked["vector"][0] - background.mean)
+        meanings, meaning = table.rows["vector"], background.direction(asked)
         if width:
             meanings, meaning = table.encoded[:, :width], background.centred(asked_encoded)[0]
         weights = np.zeros(TERMS, np.float32)
@@ -70,10 +70,10 @@ def candidates(
             some = slots[start : start + _AT_ONCE]
             terms = table.rows["terms"][some]
             shared = weights.take(terms).sum(axis=1) / np.sqrt(weights.sum() * (terms > 0).sum(axis=1))
-            cosines = meanings[some].astype(np.float32) @ meaning / 254
-            rough[start : start + _AT_ONCE] = shared / background.rarity.max() + (2 if width else 0.7) * cosines
+            cosines = dequantised(meanings[some]) @ meaning
+            rough[start : start + _AT_ONCE] = shared / background.rarity.max() + (2 if width else 1) * cosines
         rough += 0.01 * table.rows["standing"][slots]
-        favoured = rough + 0.3 * background.recency(table.rows["time"][slots]) + 0.1 * table.rows["opens"][slots]
+        favoured = rough - 0.3 * background.burial(table.rows["time"][slots]) + 0.1 * table.rows["opens"][slots]
         count = max(2 * count, _SHORTLIST)
         slots = slots[np.union1d(_highest(rough, count), _highest(favoured, count))]
         slots = slots[np.argsort(-table.rows["time"][slots], kind="stable")]
@@ -81,10 +81,10 @@ def candidates(
         batch = Batch(
             np.concatenate([asked, rows]),
             np.concatenate([asked_encoded, table.encoded[slots, :width]]),
-            [(subject.words, ""), *index.words(places["id"].tolist())],
+            [subject.words, *index.words(places["id"].tolist())],
         )
     features = features_of(batch, np.zeros(len(rows), np.intp), np.arange(1, len(rows) + 1), background)
-    where = [(names[channel], seq) for channel, seq in places[["channel", "seq"]].tolist()]
+    where = [(seq, names[channel]) for channel, seq in places[["channel", "seq"]].tolist()]
     standing = rows["standing"]
     return Candidates(where, features, model.probability(features, standing), rows["thread"].tolist(), standing)
 

@@ -5,10 +5,8 @@ The index says where to look. What is shown is read afresh, so nothing that was 
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime
 from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -23,27 +21,23 @@ from ...schema import (
     Question,
     SimilarThread,
     SimilarThreads,
-    StoredMessage,
     UnbraidError,
 )
-from ..questions.listing import cursor_of, describe, key_in
-from ..questions.records import QuestionRecord
+from ..pages import Place, gathered, key_in, page_of
+from ..questions.listing import describe, questions_at
 from ..questions.source import QuestionSource
 from . import words
 from .faq import Group, entry_of, groups_in
-from .index import IndexedQuestion, Position, SearchIndex
+from .index import IndexedQuestion, SearchIndex
 from .nearest import Candidates, Filter, candidates
 from .similarity import Floats, models
-from .subjects import microseconds, moment_of, subject_of_text
+from .subjects import subject_of_text
 
 Need = Literal["messages", "questions"]
 Sources = Mapping[str, QuestionSource]
-Place = tuple[str, int]
 T = TypeVar("T")
-MessageT = TypeVar("MessageT", bound=StoredMessage)
 
 _ALWAYS = Period()
-_READ_AT_ONCE, _PAGE_CHARACTERS = 100, 2_000_000
 _ENCODED_AT_ONCE = 8
 """A worker assigns nothing while it encodes."""
 _SHOWN_IN_AN_ENTRY = 100
@@ -88,7 +82,7 @@ class Retrieval(ABC):
         limit: int = 100,
     ) -> MessagePage:
         """The messages with every word and quoted phrase of `q`, newest first."""
-        before = _position(*key_in(after)) if after else None
+        before = key_in(after) if after else None
 
         async def query(sources: Sources) -> MessagePage:
             terms = await asyncio.to_thread(words.matching, q, or_author)
@@ -97,7 +91,8 @@ class Retrieval(ABC):
                 is_known = await asyncio.to_thread(self.index.search, sources, whole, _ALWAYS, None, 1)
                 terms.append(words.written_by(author, whole=bool(is_known)))
             hits = await asyncio.to_thread(self.index.search, sources, terms, period, before, limit + 1)
-            return await _page(sources, hits, limit)
+            found, cursor = await page_of(hits, limit, lambda channel, seqs: sources[channel].messages(seqs))
+            return MessagePage(messages=[each for each in found if each.is_speech], next=cursor)
 
         return await self._answer(prefix, channels, "messages", query)
 
@@ -124,7 +119,7 @@ class Retrieval(ABC):
             found = await self.candidates(text, Filter(sources, period, answered, exclude, exclude_in), limit)
             scores = {place: score for place, score in found.best()[:limit] if score >= bar}
             questions = await _questions(sources, scores)
-            threads = await asyncio.gather(*(_similar(sources, each, scores[key]) for key, each in questions.items()))
+            threads = await asyncio.gather(*(_similar(sources, q, scores[q.seq, q.channel]) for q in questions))
             return SimilarThreads(threads=list(filter(None, threads)))
 
         return await self._answer(prefix, channels, "questions", query)
@@ -152,10 +147,8 @@ class Retrieval(ABC):
             encoder = await self._encode_questions()
             async with self._grouping:  # one at a time, as each may take much memory
                 groups = await asyncio.to_thread(self._groups_of, sources, period, encoder.name if encoder else "")
-            entries = [
-                await _entry(sources, each) for each in [g for g in groups if answered in (None, g.answered)][:limit]
-            ]
-            return Faq(entries=list(filter(None, entries)))
+            chosen = [each for each in groups if answered in (None, each.answered)][:limit]
+            return Faq(entries=[entry for each in chosen if (entry := await _entry(sources, each))])
 
         return await self._answer(prefix, channels, "questions", query)
 
@@ -188,25 +181,12 @@ class Retrieval(ABC):
             return bool(texts)
 
 
-async def indexed_questions(source: QuestionSource, records: Sequence[QuestionRecord]) -> list[IndexedQuestion]:
+async def indexed_questions(source: QuestionSource, seqs: Sequence[int]) -> list[IndexedQuestion]:
+    records = await source.records_at(seqs)
     threads = {each.id: each for each in await source.threads(list({record.thread_id for record in records}))}
     cited = {record.seq: [record.seq, *record.lines, *record.answer_lines] for record in records}
     questions = await describe(source, records)
     return [IndexedQuestion(each, threads.get(str(each.thread_id)), cited[each.seq]) for each in questions]
-
-
-async def _page(sources: Sources, hits: list[Position], limit: int) -> MessagePage:
-    found: list[StoredMessage] = []
-    shown = 0
-    while shown < min(len(hits), limit) and sum(len(each.text) for each in found) < _PAGE_CHARACTERS:
-        places = [(channel, seq) for _, seq, channel in hits[shown : min(shown + _READ_AT_ONCE, limit)]]
-        read = await _gathered(places, lambda channel, seqs: sources[channel].messages(seqs))
-        found += (each for each in read.values() if each.is_speech)
-        shown += len(places)
-    if shown == len(hits):
-        return MessagePage(messages=found, next=None)
-    time, seq, channel = hits[shown - 1]
-    return MessagePage(messages=found, next=cursor_of((moment_of(time), seq, channel)))
 
 
 async def _similar(sources: Sources, question: Question, score: float) -> SimilarThread | None:
@@ -218,29 +198,10 @@ async def _similar(sources: Sources, question: Question, score: float) -> Simila
 
 async def _entry(sources: Sources, group: Group) -> FaqEntry | None:
     places = dict.fromkeys([*group.places[: _SHOWN_IN_AN_ENTRY - 1], group.latest])
-    questions = list((await _questions(sources, places)).values())
+    questions = await _questions(sources, places)
     count = len(group.places) - len(places) + len(questions)
     return entry_of(questions).model_copy(update={"count": count}) if questions else None
 
 
-async def _questions(sources: Sources, places: Collection[Place]) -> dict[Place, Question]:
-    async def read(channel: str, seqs: list[int]) -> list[Question]:
-        return await describe(sources[channel], await sources[channel].records_at(seqs))
-
-    return await _gathered(places, read)
-
-
-async def _gathered(
-    places: Collection[Place], read: Callable[[str, list[int]], Awaitable[list[MessageT]]]
-) -> dict[Place, MessageT]:
-    """In the order given, without those that are gone."""
-    seqs = defaultdict(list)
-    for channel, seq in places:
-        seqs[channel].append(seq)
-    lists = await asyncio.gather(*map(read, seqs, seqs.values()))
-    found = {(each.channel, each.seq): each for some in lists for each in some}
-    return {place: found[place] for place in places if place in found}
-
-
-def _position(moment: datetime, seq: int, channel: str) -> Position:
-    return microseconds(moment), seq, channel
+async def _questions(sources: Sources, places: Collection[Place]) -> list[Question]:
+    return await gathered(places, lambda channel, seqs: questions_at(sources[channel], seqs))

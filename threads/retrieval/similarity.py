@@ -14,10 +14,9 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, diags_array
-from scipy.special import expit
 
 from ...models.text.vectors import WordVectors
-from .subjects import TERMS, WORDS, term_of
+from .subjects import TERMS, WORDS, dequantised, term_of
 
 FILE = Path(__file__).with_name("similarity.json")
 Floats = NDArray[np.float32]
@@ -26,11 +25,13 @@ Slots = NDArray[np.intp]
 _GRAMS, _GRAM_SIZES = 1 << 20, (3, 4, 5)
 _UNRELATED = 0.2
 """The cosine up to which two words have nothing in common."""
-_SAMPLE, _PRIOR = 8192, 30
+_SAMPLE, _PRIOR, _LEAST_SIZE = 8192, 30, 300
 """Statistics come from up to this many questions, and a channel's own count for little until it has this many."""
-_FEW, _MANY = 5, 100
-"""Among fewer than many questions, a likeness is less likely to be chance. But one shared word is never enough."""
-_ENOUGH_WORDS, _YEAR = 4, 365 * 86_400e6
+_FEW, _MANY = 8, 80
+"""Among fewer than many questions, a likeness is less likely to be chance."""
+_BURIED = 1000
+"""A question counts as half buried under this many later ones, each of which may be alike by chance."""
+_ENOUGH_WORDS = 4
 _PREFERENCE = np.array([0, 0.1, 0.2])
 """Added to the log odds by a question's standing, so that a solved one comes first among equals."""
 
@@ -44,7 +45,7 @@ class SimilarityModel:
 
     def probability(self, features: dict[str, Floats], standing: NDArray[np.int8]) -> Floats:
         odds = sum(weight * features[name] for name, weight in self.weights.items())
-        return np.asarray(expit(self.bias + odds + _PREFERENCE[standing]))
+        return np.asarray(1 / (1 + np.exp(-self.bias - odds - _PREFERENCE[standing])))
 
 
 @cache
@@ -54,35 +55,44 @@ def models() -> dict[str, SimilarityModel]:
     return {name: SimilarityModel(**fields) for name, fields in stored.items()}
 
 
-class Background(NamedTuple):
+class Background:
     """What is usual among the questions that are searched. No other channel has a part in it."""
 
-    rarity: Floats
-    """By term."""
-    mean: Floats
-    centre: Floats
-    """Of the shipped vectors, and of the encoder's."""
-    latest: int
-    size: int
-
-    @classmethod
-    def of(cls, rows: NDArray[Any], encoded: NDArray[np.int8], slots: Slots, model: SimilarityModel) -> "Background":
+    def __init__(self, rows: NDArray[Any], encoded: NDArray[np.int8], slots: Slots, model: SimilarityModel) -> None:
+        self.times = np.sort(rows["time"][slots])
         sample = slots[:: len(slots) // _SAMPLE + 1]
-        counts = np.bincount(rows["terms"][sample].ravel(), minlength=TERMS)
-        # A few questions may all have one need, whose words and meaning are not therefore usual.
-        size = max(len(sample) + _PRIOR, 3 * _MANY)
-        rarity = np.log(size / (counts.astype(np.float32) + 1))
-        rarity[0] = 0
-        total = encoded[sample, : len(model.centre)].sum(axis=0) / 254 + _PRIOR * np.array(model.centre)
-        centre = total / (len(sample) + _PRIOR)
-        mean = rows["vector"][sample].sum(axis=0) / size
-        return cls(rarity, mean.astype(np.float32), centre.astype(np.float32), rows["time"][slots].max(), len(slots))
+        # A question that is repeated word for word counts once.
+        sample = sample[np.unique(rows["vector"][sample, :8].view(np.int64), return_index=True)[1]]
+        size = len(sample) + _PRIOR
+        # A few questions may all have one need, whose words are not therefore usual.
+        counts = np.bincount(rows["terms"][sample].ravel(), minlength=TERMS).astype(np.float32)
+        self.rarity: Floats = np.log(max(size, _LEAST_SIZE) / (counts + 1))
+        self.rarity[0] = 0
+        total = dequantised(encoded[sample, : len(model.centre)]).sum(axis=0) + _PRIOR * np.array(model.centre)
+        self._centre = (total / size).astype(np.float32)
+        # Whitened half way, so that what most of a room talks about does not make two questions alike.
+        vectors = dequantised(rows["vector"][sample])
+        self._mean, one = vectors.sum(axis=0) / size, np.eye(vectors.shape[1])
+        vectors -= self._mean
+        spread = vectors.T @ vectors + _MANY * one / len(one)
+        self._whitening = np.linalg.inv(np.linalg.cholesky(spread + 2 * spread.diagonal().mean() * one)).T.astype("f")
+
+    def meanings(self, rows: NDArray[Any]) -> Floats:
+        """By the shipped vectors."""
+        return unit((dequantised(rows["vector"]) - self._mean) @ self._whitening)
+
+    def direction(self, rows: NDArray[Any]) -> Floats:
+        """Its product with a shipped vector ranks that nearly as their `meanings` would."""
+        return unit(self._whitening @ self.meanings(rows)[0])
 
     def centred(self, encoded: NDArray[np.int8]) -> Floats:
-        return unit(encoded[:, : len(self.centre)] / np.float32(254) - self.centre)
+        """By the encoder's vectors."""
+        return unit(dequantised(encoded[:, : len(self._centre)]) - self._centre)
 
-    def recency(self, times: NDArray[np.int64]) -> Floats:
-        return np.asarray(np.exp((np.minimum(times, self.latest) - self.latest) / _YEAR), np.float32)
+    def burial(self, times: NDArray[np.int64]) -> Floats:
+        """From 0, for the latest question, towards 1."""
+        later = len(self.times) - np.searchsorted(self.times, times, side="right")
+        return np.asarray(later / (later + _BURIED), np.float32)
 
 
 class Batch(NamedTuple):
@@ -90,24 +100,26 @@ class Batch(NamedTuple):
 
     rows: NDArray[Any]
     encoded: NDArray[np.int8]
-    words: list[tuple[str, str]]
-    """Those of each, and of its answer."""
+    words: list[str]
+    """As `Subject` has them."""
 
 
 def features_of(batch: Batch, asked: Slots, found: Slots, background: Background) -> dict[str, Floats]:
     """Of the pairs (`asked[i]`, `found[i]`), which are places in the batch."""
     numbers = {"": 0}
-    texts = np.zeros((2, len(batch.words), WORDS), np.intp)  # [question or answer, text, word]
-    for index, both in enumerate(batch.words):
-        for side, text in enumerate(both):
+    texts = np.zeros((3, len(batch.words), WORDS), np.intp)  # [question or title or answer, text, word]
+    for index, parts in enumerate(batch.words):
+        for part, text in enumerate(parts.split("\n")):
             known = [numbers.setdefault(word, len(numbers)) for word in text.split()]
-            texts[side, index, : len(known)] = known
+            texts[part, index, : len(known)] = known
     words = list(map(_word, numbers))
     terms, vectors = np.array([each.term for each in words]), np.array([each.vector for each in words])
     weights = background.rarity[terms]
 
-    questions, answers = (_spellings(side, weights, words) for side in texts)
-    spelling = questions[asked].multiply(questions[found]).sum(axis=1)
+    spelt = _spellings(texts.reshape(-1, WORDS), weights, words)
+    spelling, title_spelling, answer_spelling = (
+        spelt[asked].multiply(spelt[found + part * len(batch.words)]).sum(axis=1) for part in range(3)
+    )
 
     # Each word is met by its nearest in the other text, and counts by how rare it is, here and in its language.
     left, right = texts[0, asked], texts[0, found]
@@ -120,21 +132,21 @@ def features_of(batch: Batch, asked: Slots, found: Slots, background: Background
         met = np.maximum(nearest - _UNRELATED, 0) / (1 - _UNRELATED)
         return np.asarray((met * weights[side]).sum(axis=1) / np.maximum(weights[side].sum(axis=1), 1e-6))
 
-    meanings, encoded = unit(batch.rows["vector"].astype(np.float32)), background.centred(batch.encoded)
-    local = unit(batch.rows["vector"] - background.mean)
+    meanings, encoded = background.meanings(batch.rows), background.centred(batch.encoded)
     return {
         "spelling": spelling,
-        "answer_spelling": questions[asked].multiply(answers[found]).sum(axis=1),
+        "title_spelling": title_spelling,
+        "answer_spelling": answer_spelling,
         "asked_covered": covered(left, nearness.max(axis=2)),
         "found_covered": covered(right, nearness.max(axis=1)),
         "shared_words": np.minimum(same.any(axis=2).sum(axis=1), _ENOUGH_WORDS) / _ENOUGH_WORDS,
         "meaning": (meanings[asked] * meanings[found]).sum(axis=1),
-        "local_meaning": (local[asked] * local[found]).sum(axis=1),
         "encoded_meaning": (encoded[asked] * encoded[found]).sum(axis=1),
-        "scarcity": np.full(len(asked), np.log(max(_MANY / (background.size + _FEW), 1)), np.float32),
-        # These two only tell doubtful ones apart: the same words are the same need, wherever and whenever they stand.
+        "length": np.log1p(np.count_nonzero(left, axis=1)),  # a long text shares a few words with anything
+        "scarcity": np.full(len(asked), np.log(max(_MANY / (len(background.times) + _FEW), 1)), np.float32),
+        # These two only tell doubtful ones apart: the same words are the same need, wherever they stand.
         "mid_thread": ~batch.rows["opens"][found] * (1 - spelling),
-        "age": (1 - background.recency(batch.rows["time"][found])) * (1 - spelling),
+        "burial": background.burial(batch.rows["time"][found]) * (1 - spelling),
     }
 
 

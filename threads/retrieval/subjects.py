@@ -33,8 +33,8 @@ _READ, _STEM, _OPENING_SECONDS = 500, 5, 600
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NO_WORDS = re.compile(r"<@[!&]?\w+>|(?<!\w)@[\w./-]+|\[<-[A-Z]+->\]")
 """Mentions, and the marks that archives leave for what they took out."""
-_WORD = re.compile(r"[^\W_\u0e00-\U0010ffff]{2,30}|(?=([^\W\0-\u0dff]{2}))")
-"""Where a script has no spaces, each pair of characters stands for a word."""
+_WORD = re.compile(r"[^\W_\u0e00-\U0010ffff]{2,30}|(?=([^\W\0-\u0dff\u3040-\u309f]{2}))")
+"""Where a script has no spaces, each pair of characters stands for a word. Hiragana is mostly grammar."""
 _ASKING = frozenset(
     """
     about after all also am an and any anybody anyone anything are as at be been but by can cant could did do does
@@ -42,6 +42,9 @@ _ASKING = frozenset(
     ive just know like me my need no not of on one or our please possible question should so some somebody someone
     something tell than thanks that the their them then there these they this to try trying up us use using want was
     way we what whats when where which who why will with would you your
+    able again everyone folks idea ideas keep keeps really still thank wondering
+    auf bei das dem den der ein eine einen gibt hallo ich ist jemand kann mein meine mit nicht und von wie wo zu
+    avec bonjour ce dans des du est et faire il je le les mon pas peut pour quelquun qui sur une
     без бы был была было вам вас вот все всем вопрос вы где да для до если есть еще же за из или им их как какие какои
     кто ли мне мы может можно на надо нас не нет нибудь но ну нужно он она они от по пожалуиста подскажите почему
     привет при коллеги так там то тут уже чем что чтобы это
@@ -58,11 +61,11 @@ class Subject(NamedTuple):
     text: str
     """For a sentence encoder."""
     words: str
-    answer_words: str
+    """A line each: those of the question, of its title and of its answer. Empty where the question has none."""
 
 
 def subject_of_text(text: str) -> Subject:
-    return _subject(text, "", (0, 0, 0, 0, True))
+    return _subject((0, 0, 0, 0, True), text)
 
 
 def subject_of(question: Question, thread: Thread | None) -> Subject:
@@ -76,7 +79,7 @@ def subject_of(question: Question, thread: Thread | None) -> Subject:
         standing,
         opens,
     )
-    return _subject(question.full_text, question.answer_text or "", facts)
+    return _subject(facts, question.full_text, question.title, question.answer_text or "")
 
 
 def microseconds(moment: datetime) -> int:
@@ -101,12 +104,17 @@ def quantised(vectors: NDArray[np.float32]) -> NDArray[np.int8]:
     return np.rint(np.clip(254 * vectors, -127, 127)).astype(np.int8)
 
 
-def _subject(text: str, answer: str, facts: tuple[int, int, int, int, bool]) -> Subject:
+def dequantised(vectors: NDArray[np.int8]) -> NDArray[np.float32]:
+    return vectors * np.float32(1 / 254)
+
+
+def _subject(facts: tuple[int, int, int, int, bool], text: str, *more: str) -> Subject:
     plain = _plain(text)
     words = [] if is_filler(plain) else _words(plain)
     terms = list(dict.fromkeys(map(term_of, words)))
     row = np.array((*facts, terms + [0] * (WORDS - len(terms)), quantised(WordVectors.load().embed([plain])[0])), ROW)
-    return Subject(row.tobytes(), plain, " ".join(words), " ".join(_words(_plain(answer))))
+    parts = [words, *(_words(_plain(each)) for each in more)] if words else []
+    return Subject(row.tobytes(), plain, "\n".join(map(" ".join, parts)))
 
 
 def _plain(text: str) -> str:

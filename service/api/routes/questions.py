@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Response
@@ -11,10 +12,9 @@ from ....schema import Digest, MarkChange, MarkSource, NoQuestion, Period, Quest
 from ....threads import periods
 from ....threads.anonymous import anonymizer_for, anonymous
 from ....threads.digest import make_digest
-from ....threads.questions.listing import CursorError, list_questions, parse_outcomes
+from ....threads.questions.listing import list_questions, parse_outcomes
 from ....threads.questions.source import QuestionSource
 from ....threads.report import name_of_many, render
-from ...store.errors import bad_cursor
 from ..calls import CONSISTENT, CallDep, Json
 from ..paths import ChannelPath, MessagePath
 from ..queries import After, Limit, OptionalName, Prefix, Since, Until, Written
@@ -40,23 +40,13 @@ class _Listing:
         after: After = None,
         limit: Limit = 100,
     ) -> None:
-        self._open, self._outcome, self._after, self._limit = open, parse_outcomes(outcome), after, limit
-        self._period = Period(since, until)
+        period = Period(since, until)
+        self._list = partial(
+            list_questions, open=open, outcome=parse_outcomes(outcome), period=period, after=after, limit=limit
+        )
 
     async def of(self, sources: Sequence[QuestionSource], thread: str | None = None) -> Json:
-        try:
-            page = await list_questions(
-                sources,
-                open=self._open,
-                outcome=self._outcome,
-                period=self._period,
-                thread=thread,
-                after=self._after,
-                limit=self._limit,
-            )
-        except CursorError:
-            raise bad_cursor() from None
-        return Json(page.model_dump_json())
+        return Json((await self._list(sources, thread=thread)).model_dump_json())
 
 
 class _Report:

@@ -7,9 +7,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Depends, Query, Response
 
 from ....schema import Faq, MessagePage, Period, SimilarThreads
-from ....threads.questions.listing import CursorError
-from ....threads.retrieval.report import render_faq
-from ...store.errors import bad_cursor
+from ....threads.report import render_faq
 from ..calls import CallDep, Json
 from ..paths import ChannelPath
 from ..problems import ApiError
@@ -63,18 +61,15 @@ class _Search:
     limit: Limit = 100
 
     async def within(self, call: CallDep, scope: Scope) -> Json:
-        try:
-            page = await call.store.retrieval.search(
-                _check_length("q", self.q, _LONGEST_SEARCH),
-                author=self.author,
-                or_author=self.or_author,
-                period=Period(self.since, self.until),
-                after=self.after,
-                limit=self.limit,
-                **scope,
-            )
-        except CursorError:
-            raise bad_cursor() from None
+        page = await call.store.retrieval.search(
+            _check_length("q", self.q, _LONGEST_SEARCH),
+            author=self.author,
+            or_author=self.or_author,
+            period=Period(self.since, self.until),
+            after=self.after,
+            limit=self.limit,
+            **scope,
+        )
         return Json(page.model_dump_json())
 
 
