@@ -24,6 +24,7 @@ _PANELS = {
         "allow_data_loss",
         "feed_buffer_mb",
         "index_file",
+        "search_memory_mb",
     ],
 }
 

@@ -32,12 +32,12 @@ class AsyncClient(Routes):
     ) -> AsyncGenerator[Event]:
         """See `Client.feed`."""
         query = {"after": after, "thread": thread, "questions": questions or None}
-        return self._follow(Subscription.to_channel(self._address, self._retries, channel, **query))
+        return self._follow(Subscription(self._address, self._retries, channel, **query))
 
     def feed_all(self, prefix: str = "", *, questions: bool = False) -> AsyncGenerator[Event]:
         """See `Client.feed_all`."""
         query = {"prefix": prefix or None, "questions": questions or None}
-        return self._follow(Subscription.to_prefix(self._address, self._retries, **query))
+        return self._follow(Subscription(self._address, self._retries, None, **query))
 
     async def aclose(self) -> None:
         await self._http.aclose()

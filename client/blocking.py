@@ -32,12 +32,12 @@ class Client(Routes):
     ) -> Generator[Event]:
         """A channel's events, `hello` first. It reconnects and resumes. `after="0"` starts at the beginning."""
         query = {"after": after, "thread": thread, "questions": questions or None}
-        return self._follow(Subscription.to_channel(self._address, self._retries, channel, **query))
+        return self._follow(Subscription(self._address, self._retries, channel, **query))
 
     def feed_all(self, prefix: str = "", *, questions: bool = False) -> Generator[Event]:
         """The live events of all channels whose names start so. It reconnects, and then says `gap`."""
         query = {"prefix": prefix or None, "questions": questions or None}
-        return self._follow(Subscription.to_prefix(self._address, self._retries, **query))
+        return self._follow(Subscription(self._address, self._retries, None, **query))
 
     def close(self) -> None:
         self._http.close()

@@ -83,6 +83,8 @@ class ApiRequest(Generic[T]):
         erased = repeated and self.removes and response.status_code == 404
         if not response.is_success and not erased:
             raise refusal(response.status_code, response.headers, response.content)
+        if self.method == "GET" and (ignored := response.headers.get("unbraid-ignored")):
+            raise UnbraidError(f"the service would ignore these arguments, so check their names: {ignored}")
         try:
             return self.read(response.content)
         except ValidationError as error:
@@ -110,7 +112,7 @@ def _bind(describe: Callable[..., Any], client: Any, perform: str) -> Any:
 
 
 class route(Generic[P, T]):
-    """Makes a method that describes a `ApiRequest` perform it."""
+    """Makes a method that describes an `ApiRequest` perform it."""
 
     def __init__(self, describe: Callable[Concatenate[Any, P], ApiRequest[T]]) -> None:
         self.describe = describe
@@ -132,7 +134,7 @@ class listing(Generic[P, T]):
         @wraps(paged.describe)
         def describe(*args: Any, **kwargs: Any) -> Pages[T]:
             call = paged.describe(*args, **kwargs)
-            return Pages(replace(call, query={**call.query, "limit": call.query["limit"] or _PAGE}), items)
+            return Pages(replace(call, query={**call.query, "limit": call.query.get("limit") or _PAGE}), items)
 
         describe.__doc__ = f"Every item of `{paged.describe.__name__}`, fetched page by page."
         self.describe = describe

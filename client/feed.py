@@ -1,7 +1,7 @@
 """A reader's place in a feed, kept across connections. It does no I/O, so both clients share it."""
 
 import json
-from typing import Any, Self
+from typing import Any
 
 from pydantic import ValidationError
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
@@ -18,18 +18,12 @@ POLICY_VIOLATION = 1008
 
 
 class Subscription:
-    def __init__(self, address: Address, retries: int, where: str, query: dict[str, object], resumable: bool) -> None:
-        self.address, self.where, self.query, self.resumable = address, where, query, resumable
+    def __init__(self, address: Address, retries: int, channel: str | None, **query: object) -> None:
+        """With no `channel` it is to many, and cannot be resumed."""
+        self.address, self.query, self.resumable = address, query, channel is not None
+        self.where = "/feed" if channel is None else path("channels", channel, "feed")
         self.retries = Retries(retries, patience=PATIENCE)
         self.greeted = False
-
-    @classmethod
-    def to_channel(cls, address: Address, retries: int, channel: str, **query: object) -> Self:
-        return cls(address, retries, path("channels", channel, "feed"), query, True)
-
-    @classmethod
-    def to_prefix(cls, address: Address, retries: int, **query: object) -> Self:
-        return cls(address, retries, "/feed", query, False)
 
     def connection(self) -> dict[str, Any]:
         uri = self.address.feed_url + target(self.where, self.query)

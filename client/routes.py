@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from os import PathLike
 from pathlib import Path
-from typing import Literal, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 
 from pydantic import TypeAdapter
 
@@ -34,15 +34,15 @@ from ..schema import (
     Thread,
     ThreadDetail,
     ThreadPage,
-    UnbraidError,
     When,
 )
 from . import bodies
 from .address import Address
 from .bodies import Fields
-from .calls import ApiRequest, T, listing, path, read_as, route
+from .calls import ApiRequest, Body, T, listing, path, read_as, route
 
 Order = Literal["asc", "desc"]
+Format = Literal["text", "markdown", "html"]
 Span = timedelta | str | float
 _STORED = read_as(StoredMessage)
 _MARKED = TypeAdapter[Question | NoQuestion](Question | NoQuestion)
@@ -50,13 +50,30 @@ _LONGEST_QUERY = 2000
 """Characters of a text that are sent in a URL. Percent-encoding may make each twelve bytes."""
 
 
-class Scope(TypedDict, total=False):
-    """A period. Where no channel is named, the query covers all with this `prefix`, or only these `channels`."""
-
-    prefix: str | None
-    channels: Iterable[str] | None
+class Times(TypedDict, total=False):
     since: When | None
     until: When | None
+
+
+class Paging(TypedDict, total=False):
+    after: str | None
+    limit: int | None
+
+
+class PageOfTimes(Times, Paging):
+    pass
+
+
+class Scope(Times, total=False):
+    """Where no channel is named, the query covers all with this `prefix`."""
+
+    prefix: str | None
+    limit: int | None
+
+
+class SearchScope(Scope, total=False):
+    channels: Iterable[str] | None
+    """Where no channel is named, only these."""
 
 
 class ContextOptions(TypedDict, total=False):
@@ -80,16 +97,8 @@ def _lines(content: bytes) -> list[StoredMessage]:
     return [_STORED(line) for line in content.splitlines()]
 
 
-def _scoped(
-    channel: str | None, name: str, read: Callable[[bytes], T], scope: Scope, query: Mapping[str, object]
-) -> ApiRequest[T]:
-    given = {"since": None, "until": None, "prefix": None, **scope, **query}
-    names = scope.get("channels")
-    given.pop("channels", None)
-    if channel is None:
-        # An empty list would be left out, and so mean every channel.
-        given["channel"] = names if names is None or isinstance(names, str) else list(names) or [""]
-    return _within(channel, name, read, **given)
+def _get(body: type[Body], *segments: str | int, **query: object) -> ApiRequest[Body]:
+    return ApiRequest("GET", path(*segments), read_as(body), query)
 
 
 def _context(
@@ -100,12 +109,14 @@ def _context(
     return ApiRequest("GET", _message_path(channel, id, "context"), read, query)
 
 
-def _within(channel: str | None, name: str, read: Callable[[bytes], T], /, **query: object) -> ApiRequest[T]:
-    """A route of one channel, or its twin across those with a `prefix`. A large channel takes long."""
-    if channel is None:
-        return ApiRequest("GET", path(name), read, query, slow=True)
-    del query["prefix"]
-    return ApiRequest("GET", path("channels", channel, name), read, query, slow=True)
+def _within(channel: str | None, name: str, read: Callable[[bytes], T], /, **query: Any) -> ApiRequest[T]:
+    """A route of one channel, or its twin across several. A large channel takes long."""
+    prefix, names = query.pop("prefix", None), query.pop("channels", None)
+    if channel is not None:
+        return ApiRequest("GET", path("channels", channel, name), read, query, slow=True)
+    if names is not None:  # an empty list would be left out, and so mean every channel
+        query["channel"] = names if isinstance(names, str) else list(names) or [""]
+    return ApiRequest("GET", path(name), read, query | {"prefix": prefix}, slow=True)
 
 
 def _question(content: bytes) -> Question | None:
@@ -189,7 +200,7 @@ class Routes:
     @route
     def origins(self, *, prefix: str | None = None) -> ApiRequest[Origins]:
         """Which chat each channel holds, as far as imports have noted it."""
-        return ApiRequest("GET", "/origins", read_as(Origins), {"prefix": prefix})
+        return _get(Origins, "origins", prefix=prefix)
 
     @route
     def set_origin(self, channel: str, origin: ChannelOrigin) -> ApiRequest[None]:
@@ -199,28 +210,16 @@ class Routes:
         )
 
     @route
-    def channels(
-        self, *, prefix: str | None = None, after: str | None = None, limit: int | None = None
-    ) -> ApiRequest[ChannelPage]:
+    def channels(self, *, prefix: str | None = None, **page: Unpack[Paging]) -> ApiRequest[ChannelPage]:
         """One page of channels."""
-        return ApiRequest("GET", "/channels", read_as(ChannelPage), {"prefix": prefix, "after": after, "limit": limit})
+        return _get(ChannelPage, "channels", prefix=prefix, **page)
 
     iter_channels = listing(channels, lambda page: page.channels)
 
     @route
-    def messages(
-        self,
-        channel: str,
-        *,
-        since: When | None = None,
-        until: When | None = None,
-        after: str | None = None,
-        limit: int | None = None,
-        order: Order = "asc",
-    ) -> ApiRequest[MessagePage]:
+    def messages(self, channel: str, *, order: Order = "asc", **page: Unpack[PageOfTimes]) -> ApiRequest[MessagePage]:
         """One page of a channel's messages."""
-        query = {"since": since, "until": until, "after": after, "limit": limit, "order": order}
-        return ApiRequest("GET", path("channels", channel, "messages"), read_as(MessagePage), query)
+        return _get(MessagePage, "channels", channel, "messages", order=order, **page)
 
     iter_messages = listing(messages, lambda page: page.messages)
 
@@ -233,12 +232,11 @@ class Routes:
         author: str | None = None,
         or_author: bool = False,
         after: str | None = None,
-        limit: int | None = None,
-        **scope: Unpack[Scope],
+        **scope: Unpack[SearchScope],
     ) -> ApiRequest[MessagePage]:
         """One page of the messages with every word and "phrase" of `q`, newest first."""
-        query = {"q": q or None, "author": author, "or_author": or_author or None, "after": after, "limit": limit}
-        return _scoped(channel, "search", read_as(MessagePage), scope, query)
+        query = {"q": q or None, "author": author, "or_author": or_author or None, "after": after}
+        return _within(channel, "search", read_as(MessagePage), **query, **scope)
 
     iter_search = listing(search, lambda page: page.messages)
 
@@ -247,26 +245,16 @@ class Routes:
         self,
         channel: str | None = None,
         *,
-        prefix: str | None = None,
         open: bool = True,
         outcome: Outcome | Iterable[Outcome] = (),
         thread: str | None = None,
-        since: When | None = None,
-        until: When | None = None,
         after: str | None = None,
-        limit: int | None = None,
+        **scope: Unpack[Scope],
     ) -> ApiRequest[QuestionPage]:
-        """One page of the questions that nobody has taken up, of those with an `outcome`, or with `open=False` of all.
-
-        With no channel, they come from every one whose name starts with `prefix`.
-        """
+        """One page of the questions that nobody took up, of those with an `outcome`, or with `open=False` of all."""
         outcomes = (outcome if isinstance(outcome, str) else ",".join(outcome)) or None
-        query = {"prefix": prefix, "open": open, "outcome": outcomes, "since": since, "until": until}
-        if thread is not None:
-            if channel is None:
-                raise UnbraidError("a thread's id means nothing without its channel; give both")
-            query["thread"] = thread
-        return _within(channel, "questions", read_as(QuestionPage), **query, after=after, limit=limit)
+        query = {"open": open, "outcome": outcomes, "after": after} | ({"thread": thread} if thread else {})
+        return _within(channel, "questions", read_as(QuestionPage), **query, **scope)
 
     iter_questions = listing(questions, lambda page: page.messages)
 
@@ -291,88 +279,58 @@ class Routes:
         channel: str | None,
         text: str,
         *,
-        limit: int | None = None,
         min_score: float | None = None,
         answered: bool | None = None,
         exclude: str | int | None = None,
         exclude_in: str | None = None,
-        **scope: Unpack[Scope],
+        **scope: Unpack[SearchScope],
     ) -> ApiRequest[SimilarThreads]:
         """The threads with a question like `text`, best first: the close ones, or with `min_score=0` the nearest.
 
         `exclude` is a thread's id, and `exclude_in` its channel.
         """
-        query = {"text": text[:_LONGEST_QUERY], "limit": limit, "min_score": min_score, "answered": answered}
-        query |= {"exclude": exclude, "exclude_in": exclude_in}
-        return _scoped(channel, "similar", read_as(SimilarThreads), scope, query)
+        query = {"min_score": min_score, "answered": answered, "exclude": exclude, "exclude_in": exclude_in}
+        return _within(channel, "similar", read_as(SimilarThreads), text=text[:_LONGEST_QUERY], **query, **scope)
 
     @route
     def faq(
-        self,
-        channel: str | None = None,
-        *,
-        limit: int | None = None,
-        answered: bool | None = None,
-        **scope: Unpack[Scope],
+        self, channel: str | None = None, *, answered: bool | None = None, **scope: Unpack[SearchScope]
     ) -> ApiRequest[Faq]:
         """What two people or more have asked, the most asked first, each with its best answer."""
-        return _scoped(channel, "faq", read_as(Faq), scope, {"limit": limit, "answered": answered})
+        return _within(channel, "faq", read_as(Faq), answered=answered, **scope)
 
     @route
     def faq_report(
         self,
         channel: str | None = None,
         *,
-        format: Literal["text", "markdown", "html"] = "text",
-        limit: int | None = None,
-        **scope: Unpack[Scope],
+        format: Format = "text",
+        answered: bool | None = None,
+        **scope: Unpack[SearchScope],
     ) -> ApiRequest[str]:
         """The same, as `unbraid faq` writes it."""
-        return _scoped(channel, "faq", bytes.decode, scope, {"limit": limit, "format": format})
+        return _within(channel, "faq", bytes.decode, format=format, answered=answered, **scope)
 
     @route
     def digest(
-        self,
-        channel: str | None = None,
-        *,
-        prefix: str | None = None,
-        since: When | None = None,
-        until: When | None = None,
-        limit: int | None = None,
-        anonymize: bool = False,
+        self, channel: str | None = None, *, anonymize: bool = False, **scope: Unpack[Scope]
     ) -> ApiRequest[Digest]:
-        """A period's main threads, its questions, and who helped. With no channel, one digest of all with `prefix`."""
-        query = {"prefix": prefix, "since": since, "until": until, "limit": limit, "anonymize": anonymize or None}
-        return _within(channel, "digest", read_as(Digest), **query)
+        """A period's main threads, its questions, and who helped."""
+        return _within(channel, "digest", read_as(Digest), anonymize=anonymize, **scope)
 
     @route
     def digest_report(
-        self,
-        channel: str | None = None,
-        *,
-        format: Literal["text", "markdown", "html"] = "text",
-        prefix: str | None = None,
-        since: When | None = None,
-        until: When | None = None,
-        limit: int | None = None,
-        anonymize: bool = False,
+        self, channel: str | None = None, *, format: Format = "text", anonymize: bool = False, **scope: Unpack[Scope]
     ) -> ApiRequest[str]:
         """The same, as `unbraid digest` writes it."""
-        query = {"prefix": prefix, "since": since, "until": until, "limit": limit, "anonymize": anonymize or None}
-        return _within(channel, "digest", bytes.decode, format=format, **query)
+        return _within(channel, "digest", bytes.decode, format=format, anonymize=anonymize, **scope)
 
     @route
     def period(
-        self,
-        channel: str | None = None,
-        *,
-        prefix: str | None = None,
-        since: When | None = None,
-        until: When | None = None,
+        self, channel: str | None = None, *, prefix: str | None = None, **times: Unpack[Times]
     ) -> ApiRequest[ResolvedPeriod]:
         """Counts spans back from the last message, and not from now. With no channel, that of all with `prefix`."""
-        query = {"channel": channel, "prefix": prefix, "since": since, "until": until}
-        return ApiRequest("GET", "/period", read_as(ResolvedPeriod), query)
+        return _get(ResolvedPeriod, "period", channel=channel, prefix=prefix, **times)
 
     @route
     def export(self, channel: str) -> ApiRequest[list[StoredMessage]]:
@@ -401,37 +359,27 @@ class Routes:
         *,
         unanswered: bool = False,
         participant: str | None = None,
-        since: When | None = None,
-        until: When | None = None,
         quiet_for: Span | None = None,
-        after: str | None = None,
-        limit: int | None = None,
+        **page: Unpack[PageOfTimes],
     ) -> ApiRequest[ThreadPage]:
         """One page of a channel's threads, latest activity first."""
-        filters = {"participant": participant, "since": since, "until": until, "quiet_for": quiet_for}
-        query = {"unanswered": unanswered or None, **filters, "after": after, "limit": limit}
-        return ApiRequest("GET", path("channels", channel, "threads"), read_as(ThreadPage), query)
+        filters = {"unanswered": unanswered or None, "participant": participant, "quiet_for": quiet_for}
+        return _get(ThreadPage, "channels", channel, "threads", **filters, **page)
 
     iter_threads = listing(threads, lambda page: page.threads)
 
     @route
     def thread(
-        self, channel: str, id: str | int, *, after: str | None = None, limit: int | None = None, order: Order = "asc"
+        self, channel: str, id: str | int, *, order: Order = "asc", **page: Unpack[Paging]
     ) -> ApiRequest[ThreadDetail]:
         """A thread, with one page of its messages."""
-        query = {"after": after, "limit": limit, "order": order}
-        return ApiRequest("GET", path("channels", channel, "threads", id), read_as(ThreadDetail), query)
+        return _get(ThreadDetail, "channels", channel, "threads", id, order=order, **page)
 
     iter_thread = listing(thread, lambda page: page.messages)
 
     @route
     def set_parent(
-        self,
-        channel: str,
-        id: str | int,
-        parent_id: str | int | None,
-        *,
-        source: Literal["correction", "review"] = "correction",
+        self, channel: str, id: str | int, parent_id: str | int | None, *, source: MarkSource = "correction"
     ) -> ApiRequest[StoredMessage]:
         """Moves a message with its replies; `None` starts a thread. A `review` yields to people and native links."""
         content = json.dumps({"parent_id": parent_id, "source": source}).encode()
@@ -468,12 +416,12 @@ class Routes:
     @route
     def health(self) -> ApiRequest[Status]:
         """Whether the API process is up."""
-        return ApiRequest("GET", "/healthz", read_as(Status))
+        return _get(Status, "healthz")
 
     @route
     def ready(self) -> ApiRequest[Status]:
         """The model and the workers. Raises `ServiceError` unless Redis and a worker answer."""
-        return ApiRequest("GET", "/readyz", read_as(Status))
+        return _get(Status, "readyz")
 
     @route
     def metrics(self) -> ApiRequest[str]:

@@ -50,6 +50,9 @@ class StoreSettings(BaseSettings):
     index_file: Path | None = Field(
         default=None, description="The search index, for this server alone. Default: under --data-dir."
     )
+    search_memory_mb: float = Field(
+        default=32, gt=0, description="Megabytes of the search index's file that each API process keeps in memory."
+    )
     feed_buffer_mb: float = Field(
         default=8, gt=0, description="Megabytes by which a feed's reader may fall behind before it is closed."
     )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from secrets import token_hex
 from typing import Any
 
-from redis.exceptions import NoPermissionError, ResponseError
+from redis.exceptions import NoPermissionError
 
 from ..settings import StoreSettings
 from . import layout, scripts
@@ -13,7 +13,7 @@ from .errors import MisconfiguredError, StoreFullError
 from .layout import Table
 from .transport.address import describe, parse_address
 from .transport.listener import Listener
-from .transport.node import FAILURES, Argument, Command
+from .transport.node import FAILURES, Argument, Command, parse_info
 from .transport.router import Router
 from .transport.script import Call, Place, Script
 
@@ -21,6 +21,7 @@ WORK, NEWS = b"work", b"news"
 """Each partition's topics: the first wakes its worker, and the second tells API processes of commits."""
 ENCODE = b"encode:"
 """With a worker's id after it, the topic on which that worker is sent texts for its sentence encoder."""
+_CHANNELS_A_PAGE = 500
 
 
 def new_token() -> str:
@@ -156,6 +157,25 @@ class Database:
         await self.open()
         return await self.router.run(self.reading(channel, commands))
 
+    async def channels(
+        self, prefix: str, *fields: str, names: Iterable[str] | None = None, place: Place | None = None, model: str = ""
+    ) -> list[list[Any]]:
+        """By name, a row of `channels.lua` for each with this prefix: of all, of these `names`, or in one `place`."""
+        await self.open()
+        ranges = [(each, *layout.starting_with(prefix.encode())) for each in ([place] if place else self.places)]
+        if names is not None:
+            wanted = {name: b"[" + name.encode() for name in names if name.startswith(prefix)}
+            ranges = [(self.place(name), bound, bound) for name, bound in wanted.items()]
+        found: list[list[Any]] = []
+        while ranges:
+            calls = [Call(scripts.CHANNELS, each, (*ends, _CHANNELS_A_PAGE, model, *fields)) for each, *ends in ranges]
+            pages = list(zip(ranges, await self.router.run_all(calls), strict=True))
+            found += ([name.decode(), *rest] for _, rows in pages for name, *rest in rows)
+            ranges = [
+                (each, b"(" + rows[-1][0], stop) for (each, _, stop), rows in pages if len(rows) == _CHANNELS_A_PAGE
+            ]
+        return sorted(found)
+
     def _check_again(self) -> None:
         self._checked = False
 
@@ -174,19 +194,13 @@ class Database:
         info, *pubsub = await self._send(
             ("INFO",), ("SPUBLISH", topic, ""), ("SSUBSCRIBE", topic), ("SUNSUBSCRIBE", topic)
         )
-        _check_version_and_eviction(info)
+        facts = parse_info(info)
+        if int(facts.get("redis_version", "7").partition(".")[0]) < 7:
+            raise MisconfiguredError(f"this Redis is version {facts['redis_version']}; unbraid needs 7.0 or later")
+        if facts.get("maxmemory", "0") != "0" and facts.get("maxmemory_policy", "").startswith("allkeys"):
+            raise MisconfiguredError("this Redis evicts keys, and would lose messages; set maxmemory-policy noeviction")
         for reply in pubsub:
             if isinstance(reply, NoPermissionError) or "unknown command" in str(reply):
                 raise MisconfiguredError(
                     "Redis refuses sharded Pub/Sub; give its user `&unbraid:* +@pubsub`, on Redis 7.0 or later"
                 )
-
-
-def _check_version_and_eviction(info: bytes | ResponseError) -> None:
-    if not isinstance(info, bytes):
-        return  # some hosts forbid INFO
-    facts = dict(line.split(":", 1) for line in info.decode(errors="replace").splitlines() if ":" in line)
-    if int(facts.get("redis_version", "7").partition(".")[0]) < 7:
-        raise MisconfiguredError(f"this Redis is version {facts['redis_version']}; unbraid needs 7.0 or later")
-    if facts.get("maxmemory", "0") != "0" and facts.get("maxmemory_policy", "").startswith("allkeys"):
-        raise MisconfiguredError("this Redis evicts keys, and would lose messages; set maxmemory-policy noeviction")

@@ -72,8 +72,11 @@ class Feeds:
         self._reads: dict[tuple[str, Cursor, FeedFilter], asyncio.Task[tuple[int, FeedPage | None]]] = {}
 
     @asynccontextmanager
-    async def of_channel(self, channel: str, after: str | None, only: FeedFilter) -> AsyncIterator[AsyncIterator[str]]:
-        cursor = NOW if after is None else Cursor.parse(after)
+    async def of_channel(
+        self, channel: str, *, after: str | None = None, thread: str | None = None, questions: bool = False
+    ) -> AsyncIterator[AsyncIterator[str]]:
+        """JSON frames, `hello` first. Entering may raise `InvalidError`, and iterating `TooSlowError`."""
+        cursor, only = NOW if after is None else Cursor.parse(after), FeedFilter(thread or "", questions)
         await self.news.open()
         if cursor == NOW:
             cursor = (await read_page(self._database, channel, NOW, only)).start
@@ -84,9 +87,10 @@ class Feeds:
                 yield frames
 
     @asynccontextmanager
-    async def of_prefix(self, prefix: str, only: FeedFilter) -> AsyncIterator[AsyncIterator[str]]:
+    async def of_prefix(self, prefix: str = "", *, questions: bool = False) -> AsyncIterator[AsyncIterator[str]]:
+        """The live frames of every channel whose name starts with `prefix`."""
         await self.news.subscribed()
-        reader = _FeedReader(self, only, {})
+        reader = _FeedReader(self, FeedFilter(questions=questions), {})
         with self.news.watch_prefix(prefix, reader.hear):
             async with aclosing(reader.frames(frame("hello", cursor=None))) as frames:
                 yield frames

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 
 from ...schema import ChannelOrigin, Message, StoredMessage
-from . import layout, scripts
+from . import scripts
 from .database import NEWS, WORK, Database, command, new_token
 from .errors import ConflictError, StoreError, no_channel
 from .layout import LINEAGE, Table
@@ -13,7 +13,6 @@ from .pins import Pinner
 from .reading import PageReader
 from .rows import ThreadRow, body_of
 from .transport.node import Argument
-from .transport.script import Call
 
 _PAGE, _PAGE_BYTES = 500, 1 << 20
 _CLAIM_SECONDS, _STAGE_SECONDS, _PAUSE = 6, 60, 0.1
@@ -25,19 +24,11 @@ class ImportStore:
         self._database = database
 
     async def channels(self, prefix: str) -> dict[str, ChannelOrigin]:
-        database, found = self._database, {}
-        await database.open()
-        start, stop = layout.starting_with(prefix.encode())
-        starts = dict.fromkeys(database.places, start)
-        while starts:
-            calls = [Call(scripts.ORIGINS, place, (start, stop, _PAGE)) for place, start in starts.items()]
-            pages = dict(zip(starts, await database.router.run_all(calls), strict=True))
-            for name, (origin, under) in (row for page in pages.values() for row in page):
-                found[name.decode()] = ChannelOrigin(
-                    origin=origin and origin.decode(), prefix=None if under is None else under.decode()
-                )
-            starts = {place: b"(" + page[-1][0] for place, page in pages.items() if len(page) == _PAGE}
-        return dict(sorted(found.items()))
+        rows = await self._database.channels(prefix, "origin", "import_prefix")
+        return {
+            name: ChannelOrigin(origin=origin and origin.decode(), prefix=None if under is None else under.decode())
+            for name, _, origin, under in rows
+        }
 
     async def last_and_edited(self, channel: str) -> tuple[int, set[str]]:
         """The channel's last seq, and the ids of its messages that were edited."""

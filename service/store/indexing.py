@@ -9,15 +9,13 @@ import orjson
 
 from ...threads.retrieval.index import IndexUpdate, SearchIndex
 from ...threads.retrieval.queries import Need, indexed_questions
-from . import layout, scripts
 from .database import Database, command
 from .errors import NotFoundError
 from .layout import Table
 from .questions import StoredQuestions
 from .reading import PageReader
-from .transport.script import Call
 
-_CHANNELS_A_PAGE, _EVENTS_A_STEP, _MESSAGES_A_STEP = 500, 500, 500
+_EVENTS_A_STEP, _MESSAGES_A_STEP = 500, 500
 
 
 class ChannelState(NamedTuple):
@@ -67,23 +65,11 @@ class Indexer:
         self._turns = WeakValueDictionary[str, asyncio.Lock]()
 
     async def states(self, prefix: str, channels: Collection[str] | None = None) -> dict[str, ChannelState]:
-        database, found = self._database, {}
-        await database.open()
-        if channels is None:
-            ranges = [(place, *layout.starting_with(prefix.encode())) for place in database.places]
-        else:
-            ranges = [(database.place(name), b"[" + name.encode(), b"[" + name.encode()) for name in set(channels)]
-        while ranges:
-            calls = [Call(scripts.CHANNEL_STATES, place, (*ends, _CHANNELS_A_PAGE)) for place, *ends in ranges]
-            pages = await database.router.run_all(calls)
-            for name, generation, head, judge, *numbers in (map(bytes.decode, row) for rows in pages for row in rows):
-                first, assigned, last, unjudged = map(int, numbers)
-                if name.startswith(prefix):
-                    found[name] = ChannelState(
-                        generation, head, judge, first, assigned, last > assigned, bool(unjudged)
-                    )
-            full = ((each, rows) for each, rows in zip(ranges, pages, strict=True) if len(rows) == _CHANNELS_A_PAGE)
-            ranges = [(place, b"(" + rows[-1][0], stop) for (place, _, stop), rows in full]
+        found, fields = {}, ("generation", "head", "judge", "first", "assigned", "last")
+        for name, unjudged, *values in await self._database.channels(prefix, *fields, names=channels):
+            generation, head, judge, *numbers = ((value or b"").decode() for value in values)
+            first, assigned, last = map(int, numbers)
+            found[name] = ChannelState(generation, head, judge, first, assigned, last > assigned, bool(unjudged))
         return found
 
     async def catch_up(self, channel: str, needs: Collection[Need], steps: int = -1) -> bool:

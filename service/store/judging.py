@@ -23,13 +23,13 @@ from .errors import StoreError
 from .layout import END, Table, member
 from .questions import decode_record, encode_record, outcome_entry, thread_prefix
 from .rows import ThreadRow
-from .transport.script import Call, Place
+from .transport.script import Place
 
 TOKEN = b"judge"
 """In the inbox, in the place of a change's token."""
 
 _NEW_A_STEP, _CHANGED_A_STEP = 1000, 256
-_TICK_SECONDS, _CHANNELS_A_TICK, _CHANNELS_A_WALK = 0.1, 8, 500
+_TICK_SECONDS, _CHANNELS_A_TICK = 0.1, 8
 _SHARE, _SHARE_WHEN_BUSY, _BUSY = 0.25, 0.02, 400
 """The part of a worker's time that judging may take unasked, and the messages a second past which it is busy."""
 _MOST_OWED_SECONDS = 0.25
@@ -74,11 +74,8 @@ class JudgingSchedule:
         """Finds what a partition's last worker left unjudged, or judged with another model."""
         self._walked.intersection_update(places)
         for place in set(places) - self._walked:
-            start = b"-"
-            while start:
-                call = Call(scripts.UNJUDGED, place, (start, _CHANNELS_A_WALK, model))
-                channels, start = await self._database.router.run(call)
-                self._written |= dict.fromkeys(name.decode() for name in channels)
+            channels = await self._database.channels("", place=place, model=model)
+            self._written |= {name: None for name, unjudged in channels if unjudged}
             self._walked.add(place)
 
     async def _ask(self, model: str, count: int) -> None:

@@ -32,8 +32,15 @@ class Posting:
         self._database, self._news = database, news
 
     async def post(
-        self, channel: str, messages: Sequence[Message], wait: float, skip_conflicts: bool, after: After
+        self,
+        channel: str,
+        messages: Sequence[Message],
+        *,
+        wait: float = 30,
+        skip_conflicts: bool = False,
+        after: After = None,
     ) -> list[Stored]:
+        """Stores all or none, gives missing ids and timestamps, and waits up to `wait` seconds for assignments."""
         await self._news.open()
         now = datetime.now(UTC)
         ids = [message.id or token_hex(10) for message in messages]
@@ -58,7 +65,7 @@ class Posting:
             created.discard(message_id)
         return results
 
-    async def find(self, channel: str, message_id: str, wait: float) -> MessageRow:
+    async def message(self, channel: str, message_id: str, *, wait: float = 0) -> Stored:
         await self._news.open()
         waiter = Waiter(wait)
         with self._news.watch(channel, waiter.hear):
@@ -66,7 +73,7 @@ class Posting:
             if not rows:
                 raise no_message() if first else no_channel()
             await self._settle(channel, rows, waiter)
-        return rows[message_id]
+        return Stored(message_id, rows[message_id].json(channel), rows[message_id].assignment is None)
 
     async def _store(
         self, channel: str, checked: Sequence[Message], bodies: dict[str, bytes], after: After, waiter: Waiter

@@ -139,10 +139,11 @@ class _Progress(NamedTuple):
     """An import has the messages up to this seq threaded again. Until then, any list would lack a part."""
 
     def reaches(self, goal: "_Progress", need: Need) -> bool:
+        """With no worker, pending messages are not waited for, and another model's judgements stand."""
         changes = not self.oldest_change or self.oldest_change > goal.newest_change
-        old = not self.stale or (need == "threads" and goal.stale > _SOON_JUDGED)
-        new = self.judged >= (goal.last if need == "questions" else max(goal.assigned, goal.reordered))
-        return changes and (need == "changes" or (new and old))
+        bearable = goal.stale > _SOON_JUDGED if need == "threads" else self.ever_judged and not self.has_worker
+        last = goal.last if need == "questions" and self.has_worker else max(goal.assigned, goal.reordered)
+        return changes and (need == "changes" or (self.judged >= last and (not self.stale or bearable)))
 
 
 class QuestionReader:
@@ -156,12 +157,12 @@ class QuestionReader:
 
     async def as_they_are(self, channel: str | None, prefix: str) -> list[StoredQuestions]:
         """One channel, or those with the prefix, for a caller that reads only messages."""
-        names = [channel] if channel else await PageReader(self._database).names(prefix)
+        names = [channel] if channel else [name for name, _ in await self._database.channels(prefix)]
         return [StoredQuestions(self._database, name) for name in names]
 
     async def under(self, prefix: str, wait: float = 30) -> list[StoredQuestions]:
         """The same for each channel with this prefix."""
-        names, found = await PageReader(self._database).names(prefix), list[StoredQuestions]()
+        names, found = [name for name, _ in await self._database.channels(prefix)], list[StoredQuestions]()
         for start in range(0, len(names), _CHANNELS_AT_ONCE):
             some = (self.of(name, wait) for name in names[start : start + _CHANNELS_AT_ONCE])
             for result in await asyncio.gather(*some, return_exceptions=True):
@@ -193,7 +194,7 @@ class QuestionReader:
             await self._settle(channel, need, wait)
 
     async def _settle(self, channel: str, need: Need, wait: float) -> None:
-        """With no worker, what has been judged is all there is to read. A list that would lack a part is refused.
+        """A list that would lack a part is refused, unless no worker can write to Redis.
 
         `wait` is how long it bears with a worker that gets no further.
         """
@@ -207,8 +208,7 @@ class QuestionReader:
             while True:
                 now = await self._progress(channel)
                 goal = goal if now.generation == goal.generation else now  # an import threads it anew
-                incomplete = need == "questions" and (now.has_worker or (now.stale and not now.ever_judged))
-                incomplete = incomplete or (need != "changes" and now.assigned < now.reordered)
+                incomplete = need == "questions" or (need == "threads" and now.assigned < now.reordered)
                 if now.reaches(goal, need) or not (now.has_worker or incomplete):
                     return
                 if done != (done := (now.assigned, now.judged, now.stale)):

@@ -3,7 +3,7 @@
 import re
 from base64 import b64decode, urlsafe_b64encode
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import orjson
 
@@ -40,23 +40,19 @@ class PageReader:
     async def channels(self, *, prefix: str = "", after: str | None = None, limit: int = 100) -> bytes:
         """A `ChannelPage`, by name."""
         start, stop = layout.starting_with(prefix.encode())
-        if after is not None and (last := _name_in(after)) >= prefix.encode():
-            start = b"(" + last
+        if after is not None and (name := _name_in(after)) >= prefix.encode():
+            start = b"(" + name
         await self._database.open()
-        calls = [Call(scripts.CHANNELS, place, (start, stop, limit + 1)) for place in self._database.places]
+        calls = [
+            Call(scripts.CHANNELS, place, (start, stop, limit + 1, "", "first", "last"))
+            for place in self._database.places
+        ]
         found = sorted(row for rows in await self._database.router.run_all(calls) for row in rows)
         following = urlsafe_b64encode(found[limit - 1][0]).decode().rstrip("=") if len(found) > limit else None
-        channels = [{"name": name.decode(), "size": size} for name, size in found[:limit]]
+        channels = [
+            {"name": name.decode(), "size": int(last) - int(first) + 1} for name, _, first, last in found[:limit]
+        ]
         return orjson.dumps({"channels": channels, "next": following})
-
-    async def names(self, prefix: str) -> list[str]:
-        """Of all the channels with this prefix."""
-        found, after = [], None
-        while True:
-            page = orjson.loads(await self.channels(prefix=prefix, after=after, limit=_SCAN))
-            found += [channel["name"] for channel in page["channels"]]
-            if (after := page["next"]) is None:
-                return found
 
     async def rows(self, channel: str, after: int, limit: int, descending: bool) -> tuple[list[MessageRow], bool]:
         """The messages past the seq `after`, and whether there are more."""
@@ -139,19 +135,22 @@ class PageReader:
     async def threads(
         self,
         channel: str,
-        after: str | None,
-        limit: int,
-        unanswered: bool,
-        participant: str | None,
-        since: datetime | None,
-        until: datetime | None,
+        *,
+        after: str | None = None,
+        limit: int = 100,
+        unanswered: bool = False,
+        participant: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        quiet_for: timedelta | None = None,
     ) -> bytes:
+        """A `ThreadPage`, latest activity first. The last three look at the time of that activity."""
         if after is not None and not re.fullmatch(f"[0-9]{{{RANK_LENGTH}}}", after):
             raise bad_cursor()
         index = Table.UNANSWERED if unanswered else Table.ACTIVITY
         ends = [after.encode()] if after else []
-        if until:
-            ends.append(layout.rank(layout.microseconds(until) + 1))
+        latest = (until, None if quiet_for is None else datetime.now(UTC) - quiet_for)
+        ends += (layout.rank(layout.microseconds(each) + 1) for each in latest if each)
         start: bytes | None = b"(" + min(ends) if ends else b"+"
         stop = b"[" + layout.rank(layout.microseconds(since)) if since else b"-"
         person = b"" if participant is None else layout.participation(participant)

@@ -30,7 +30,7 @@ _log = logging.getLogger(__name__)
 
 class StoredRetrieval(Retrieval):
     def __init__(self, database: Database, questions: QuestionReader, file: Path | None) -> None:
-        super().__init__(SearchIndex(file))
+        super().__init__(SearchIndex(file, database.settings.search_memory_mb))
         self._database, self._questions, self._file = database, questions, file
         self._indexer, self._encodings = Indexer(database, self.index), EncodingClient(database)
 

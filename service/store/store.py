@@ -1,12 +1,10 @@
 """The API's only way to Redis. Any method may raise `UnavailableError`, and any write `StoreFullError`."""
 
 import asyncio
-from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import AbstractAsyncContextManager
-from datetime import UTC, datetime, timedelta
-from typing import Literal
+from collections.abc import Collection
+from typing import Any
 
-from ...schema import ContextPart, MarkChange, MarkSource, Message, NoQuestion, Question
+from ...schema import ContextPart, MarkChange, MarkSource, NoQuestion, Question, StoredMessage
 from ...threads.questions.listing import describe
 from ...threads.retrieval.context import choose, transcript
 from ..settings import StoreSettings
@@ -16,12 +14,12 @@ from .commits import CommitListener
 from .compaction import Compactor
 from .context import ContextReader
 from .database import NEWS, Database
-from .feed import FeedFilter, Feeds
+from .feed import Feeds
 from .layout import ROOT, Table
-from .posting import After, Posting
+from .posting import Posting
 from .questions import QuestionReader, StoredQuestions
 from .reading import PageReader
-from .results import Health, Stored, WorkerReport
+from .results import Health, WorkerReport
 from .retrieval import StoredRetrieval
 from .rows import public_part
 from .transport.script import Call
@@ -36,11 +34,13 @@ class Store:
         self.database = Database(settings, wait_replicas=settings.wait_replicas)
         self._news = CommitListener(self.database)
         self._posting = Posting(self.database, self._news)
+        self.post, self.message = self._posting.post, self._posting.message
         self._pages = PageReader(self.database)
         self.channels, self.messages = self._pages.channels, self._pages.messages
         self._changes = ChangeQueue(self.database, self._news)
         self.compactor = Compactor(self.database)
         self._feeds = Feeds(self.database, self._news)
+        self.feed, self.feed_many = self._feeds.of_channel, self._feeds.of_prefix
         self.questions = QuestionReader(self.database, self._news)
         self.retrieval = StoredRetrieval(self.database, self.questions, settings.index_file)
         self._contexts = ContextReader(self._pages, self.questions, self.retrieval)
@@ -60,41 +60,11 @@ class Store:
         backlog = sum(waiting for _, waiting in partitions)
         return Health(model and model.decode(), workers, backlog, ready, (refusal or b"").decode())
 
-    async def post(
-        self,
-        channel: str,
-        messages: Sequence[Message],
-        *,
-        wait: float = 30,
-        skip_conflicts: bool = False,
-        after: After = None,
-    ) -> list[Stored]:
-        """Stores all or none, gives missing ids and timestamps, and waits up to `wait` seconds for assignments."""
-        return await self._posting.post(channel, messages, wait, skip_conflicts, after)
-
-    async def message(self, channel: str, message_id: str, *, wait: float = 0) -> Stored:
-        row = await self._posting.find(channel, message_id, wait)
-        return Stored(message_id, row.json(channel), row.assignment is None)
-
-    async def threads(
-        self,
-        channel: str,
-        *,
-        after: str | None = None,
-        limit: int = 100,
-        unanswered: bool = False,
-        participant: str | None = None,
-        since: datetime | None = None,
-        until: datetime | None = None,
-        quiet_for: timedelta | None = None,
-    ) -> bytes:
-        """A `ThreadPage`, latest activity first. The last three look at the time of that activity."""
-        if quiet_for is not None:
-            quiet_since = datetime.now(UTC) - quiet_for
-            until = min(until or quiet_since, quiet_since)
+    async def threads(self, channel: str, *, unanswered: bool = False, **filters: Any) -> bytes:
+        """As `PageReader.threads`, once their questions are judged."""
         async with self.questions.consistent():
-            await self.questions.settle(channel, "threads", _SETTLE_SECONDS)
-            return await self._pages.threads(channel, after, limit, unanswered, participant, since, until)
+            await self.questions.settle(channel, "questions" if unanswered else "threads", _SETTLE_SECONDS)
+            return await self._pages.threads(channel, unanswered=unanswered, **filters)
 
     async def thread(
         self, channel: str, thread_id: str, *, after: str | None = None, limit: int = 100, descending: bool = False
@@ -118,8 +88,8 @@ class Store:
         wait: float = 30,
     ) -> bytes:
         """A `Context`, or its transcript. A message that is still pending after `wait` seconds has no thread in it."""
-        row = await self._posting.find(channel, message_id, wait)
-        found = await self._contexts.around(row.parse(channel), limit, follow_parents, include, prefix)
+        message = StoredMessage.model_validate_json((await self.message(channel, message_id, wait=wait)).json)
+        found = await self._contexts.around(message, limit, follow_parents, include, prefix)
         context = await asyncio.to_thread(choose, found, limit, max_chars, follow_parents, as_text)
         return (transcript(context)[:max_chars] if as_text else context.model_dump_json()).encode()
 
@@ -138,7 +108,7 @@ class Store:
         message_id: str,
         parent_id: str | None,
         *,
-        source: Literal["correction", "review"] = "correction",
+        source: MarkSource = "correction",
         wait: float = 30,
     ) -> bytes:
         """The `StoredMessage` under its new parent. A review may move only a guess, and only once: `ConflictError`."""
@@ -175,18 +145,6 @@ class Store:
         await self.database.open()
         topic = self.database.topic(self.database.place(channel), NEWS)
         return bool(await self.database.run(scripts.DELETE_CHANNEL, channel, topic, *(each.value for each in Table)))
-
-    def feed(
-        self, channel: str, *, after: str | None = None, thread: str | None = None, questions: bool = False
-    ) -> AbstractAsyncContextManager[AsyncIterator[str]]:
-        """JSON frames, `hello` first. Entering may raise `InvalidError`, and iterating `TooSlowError`."""
-        return self._feeds.of_channel(channel, after, FeedFilter(thread or "", questions))
-
-    def feed_many(
-        self, prefix: str = "", *, questions: bool = False
-    ) -> AbstractAsyncContextManager[AsyncIterator[str]]:
-        """The live frames of every channel whose name starts with `prefix`. Each has `channel`."""
-        return self._feeds.of_prefix(prefix, FeedFilter(questions=questions))
 
     async def _mark(self, channel: str, change: Change, wait: float) -> Question | NoQuestion:
         message = (await self._changes.apply_to_message(channel, change, wait)).parse(channel)

@@ -197,9 +197,9 @@ def test_what_was_read_as_a_channel_was_put_in_order_is_refused(send, client, mo
     send(whatsapp(CHAT[5:]))
     read = PageReader.threads
 
-    async def overtaken(*arguments):
+    async def overtaken(*arguments, **options):
         await asyncio.to_thread(send, whatsapp(CHAT))
-        return await read(*arguments)
+        return await read(*arguments, **options)
 
     monkeypatch.setattr(PageReader, "threads", overtaken)
     assert refusal(client.get(f"{send.path()}/threads")) == (503, "worker_unavailable")

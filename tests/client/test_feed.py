@@ -57,7 +57,7 @@ def test_a_feed_that_cannot_open_is_an_error_and_not_a_silence(connect, client, 
 
 
 def test_a_frame_from_a_later_release_does_not_break_the_feed(url):
-    subscription = Subscription.to_channel(Address(url, ""), 0, "c")
+    subscription = Subscription(Address(url, ""), 0, "c")
     assert subscription.read('{"type": "notice", "message": "just text"}') is None
 
 

@@ -15,6 +15,7 @@ from unbraid.schema import ChannelOrigin, Message, UnbraidError
 
 
 def use_every_route(client, channel, file):
+    ever = {"since": date(1999, 1, 1), "until": date(2999, 1, 1)}
     assert client.post(channel, id=1, author="ana", text="how do I fix wifi?", timestamp=1e9).thread_id == "1"
     batch = [Message(id="2", author="bo", text="lunch"), Message(id="3", author="cy", text="bo: yes")]
     assert [each.thread_id for each in client.post_batch(channel, batch, on_conflict="skip", create=False)] == [
@@ -22,22 +23,26 @@ def use_every_route(client, channel, file):
         "2",
     ]
     assert [each.name for each in client.channels(prefix=channel, after="", limit=5).channels] == [channel]
-    assert [each.id for each in client.messages(channel, after="", limit=2, order="desc").messages] == ["3", "2"]
+    assert len(client.messages(channel, after="").messages) == 3
+    assert [each.id for each in client.messages(channel, limit=2, order="desc", **ever).messages] == ["3", "2"]
     assert client.message(channel, 1, wait=True).timestamp == datetime.fromtimestamp(1e9, UTC)
     assert [each.id for each in client.context(channel, 3, limit=5, max_chars=99).messages] == ["2", "3"]
-    since = datetime(2000, 1, 1, tzinfo=UTC)
-    waiting = client.threads(channel, unanswered=True, participant="ana", since=since, after="", limit=5)
+    waiting = client.threads(channel, unanswered=True, participant="ana", **ever, after="", limit=5)
     assert [thread.id for thread in waiting.threads] == ["1"]
     assert [each.id for each in client.thread(channel, 2, after="", limit=1, order="desc").messages] == ["3"]
     assert [each.id for each in client.search(channel, "WIFI fix", author="ana", until="1d").messages] == ["1"]
     assert [each.id for each in client.iter_search(channel, "lunch", since=timedelta(hours=1))] == ["2"]
-    assert [each.id for each in client.iter_questions(channel, thread="1")] == ["1"]
+    assert [each.id for each in client.iter_questions(channel, thread="1", **ever)] == ["1"]
     assert client.questions(channel, since="1d").messages == []
     assert client.mark_question(channel, 2, outcome="solved", answer_ids=["3"]).answer.text == "bo: yes"
-    assert [each.id for each in client.questions(prefix=channel, outcome=["solved", "dropped"]).messages] == ["2"]
+    assert [
+        each.id for each in client.questions(prefix=channel, outcome=["solved", "dropped"], limit=5, **ever).messages
+    ] == ["2"]
     assert client.unmark_question(channel, 2) is None
-    assert all("wifi" in client.digest_report(each, prefix=channel, format="html") for each in (channel, None))
-    for place, scope in ((channel, {}), (None, {"channels": [channel]})):
+    assert all(
+        "wifi" in client.digest_report(each, prefix=channel, format="html", limit=5, **ever) for each in (channel, None)
+    )
+    for place, scope in ((channel, ever | {"limit": 5}), (None, ever | {"limit": 5, "channels": [channel]})):
         assert [thread.id for thread in client.similar(place, "how do I fix wifi?", **scope).threads] == ["1"]
         assert client.search(place, "wifi", **scope).messages and client.faq(place, **scope).entries == []
         assert "two people" in client.faq_report(place, **scope)
@@ -124,6 +129,12 @@ def test_a_refusal_has_its_status_code_and_cause(client, channel):
         client.post(channel, id="1", author="ana", text="two")
     assert (refusal.value.status, refusal.value.code) == (409, "id_conflict")
     assert refusal.value.detail in str(refusal.value)
+
+
+def test_a_misspelt_filter_is_an_error(client, channel):
+    client.post(channel, author="ana", text="hi")
+    with pytest.raises(UnbraidError, match="check their names: sinse"):
+        client.messages(channel, sinse="1d")
 
 
 def test_a_misspelt_field_is_refused_before_anything_is_sent(client, channel):

@@ -8,7 +8,7 @@ from tests.store.chat import CHANNEL, check_threads, conversation, eventually, e
 from tests.store.doubles import ToyJudge
 from unbraid.schema import MarkChange, NoQuestion
 from unbraid.service.store import judging
-from unbraid.service.store.errors import ConflictError, InvalidError
+from unbraid.service.store.errors import ConflictError, InvalidError, UnavailableError
 from unbraid.service.store.importing import ImportStore
 from unbraid.threads.digest import make_digest
 from unbraid.threads.local import LocalChannel
@@ -152,14 +152,15 @@ async def test_in_steps_of_any_size_the_service_says_what_a_file_says(chat, depl
     assert await make_digest([await chat.store.questions.of(CHANNEL)]) == await make_digest([file])
 
 
-async def test_the_next_worker_judges_what_the_last_one_left(chat, monkeypatch):
+async def test_what_a_worker_left_unjudged_is_not_passed_over_and_the_next_judges_it(chat, monkeypatch):
     chat.stop_workers()
     with monkeypatch.context() as patch:
         patch.setattr(judging, "_TICK_SECONDS", 3600)
         chat.start_worker()
         await chat.post(ASKED)
         chat.stop_workers()
-    assert await outcomes(chat) == {}
+    with pytest.raises(UnavailableError, match="no worker has got through"):
+        await chat.store.questions.of(CHANNEL, wait=0)
     async with chat.store.feed(CHANNEL, questions=True) as frames:
         chat.start_worker()
         assert [each["type"] for each in await take(frames, 2)] == ["hello", "question"]

@@ -77,9 +77,9 @@ class IndexUpdate:
 
 
 class SearchIndex:
-    def __init__(self, path: Path | None = None) -> None:
+    def __init__(self, path: Path | None = None, cache_mb: float = 32) -> None:
         """With no `path` it is this object's own, and leaves no file."""
-        self._path, self._lock = path, threading.RLock()
+        self._path, self._cache_mb, self._lock = path, cache_mb, threading.RLock()
         self._connection: apsw.Connection | None = None
         self._table = QuestionTable(0)
 
@@ -229,7 +229,7 @@ class SearchIndex:
     @property
     def _db(self) -> apsw.Connection:
         if self._connection is None:
-            self._connection = _open(self._path)
+            self._connection = _open(self._path, self._cache_mb)
         return self._connection
 
     @contextmanager
@@ -283,7 +283,7 @@ class SearchIndex:
             db.execute("UPDATE state SET unmerged = ?", (waiting | _MERGING * (db.total_changes() - changes > 1),))
 
 
-def _open(path: Path | None) -> apsw.Connection:
+def _open(path: Path | None, cache_mb: float) -> apsw.Connection:
     db = apsw.Connection(str(path or ""))
     db.set_busy_timeout(_BUSY_MS)
     try:
@@ -293,7 +293,7 @@ def _open(path: Path | None) -> apsw.Connection:
     if not usable:
         _empty(db)
     settings = {"journal_mode": "WAL", "synchronous": "NORMAL", "secure_delete": 1, "foreign_keys": 1}
-    for name, value in (settings | {"cache_size": -32_000}).items():
+    for name, value in (settings | {"cache_size": -int(1000 * cache_mb)}).items():
         db.pragma(name, value)
     with _transaction(db):
         if not db.pragma("user_version"):

@@ -58,10 +58,7 @@ class Node:
             return replies
 
     async def info(self, section: str = "default") -> dict[str, str]:
-        """Empty where the user may not ask."""
-        (reply,) = await self.send([("INFO", section)])
-        lines = reply.decode(errors="replace").splitlines() if isinstance(reply, bytes) else []
-        return dict(line.split(":", 1) for line in lines if ":" in line)
+        return parse_info(*await self.send([("INFO", section)]))
 
     async def close(self) -> None:
         self._closed = True
@@ -71,6 +68,12 @@ class Node:
         self.scripts.clear()
         while self._idle:
             await self._idle.pop().disconnect(nowait=True)
+
+
+def parse_info(reply: bytes | ResponseError) -> dict[str, str]:
+    """Empty where the user may not ask."""
+    lines = reply.decode(errors="replace").splitlines() if isinstance(reply, bytes) else []
+    return dict(line.split(":", 1) for line in lines if ":" in line)
 
 
 async def _reply(connection: AbstractConnection) -> Any:
