@@ -212,7 +212,7 @@ LAYOUTS = (
     Layout(  # from a PC
         "line",
         _patterns(
-            rf"(?P<stamp>\d\d:\d\d) (?P<text>.{{0,100}}(?:{_LINE_NOTICE}))",
+            rf"(?P<stamp>\d\d:\d\d) (?P<text>.{{0,100}}(?:{_LINE_NOTICE}))\s*",
             r"(?P<stamp>\d\d:\d\d) (?P<author>\S{1,100}) (?P<text>.*)",
             r"(?P<day>\d{4}\.\d\d\.\d\d \D{2,20})",
         ),
