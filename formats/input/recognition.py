@@ -57,7 +57,7 @@ _PLATFORMS = (
 )
 """The lists in which a platform's messages stand, how one is told, and their reader."""
 _PAGES = ((telegram.is_page, telegram.read_page), (discord.is_page, discord.read_page))
-_WHATSAPP_FILE = re.compile(r"_chat\.txt|.*WhatsApp.*\.txt", re.I)
+_WHATSAPP_FILE = re.compile(r"(_chat|.*WhatsApp).*\.txt", re.I)
 _NOT_CHAT = re.compile(r"[\W\dTZ]{8,40}(?:\w+(?:\.| - ))?(?:INFO|DEBUG|WARN(?:ING)?|ERROR|TRACE)\b|[\d:.,]+ --> \d")
 """A line of a program's log, or of subtitles."""
 _JSON_START = re.compile(r'\s*+(?:(?:```|//).*+\s*+)?(?:\{\s*(?:["}]|$)|\[\s*(?:[{\[\]]|$))')

@@ -8,7 +8,7 @@ import sys
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -27,6 +27,7 @@ DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, tarfile.TarError, zlib.error, EO
 _GZIP = b"\x1f\x8b"
 _HIDDEN = re.compile(r"__MACOSX$|\.(?!\.$|json$|[0-9A-F]{2}.*\.json$)")
 """zulip-archive names a file after its topic, which may be empty or start with an encoded byte, such as `.2E`."""
+_ARCHIVE_NAME = re.compile(r"\.(zip|tar|t?gz)$", re.I)
 _ZIPS = (b"PK\x03\x04", b"PK\x05\x06")
 
 
@@ -108,8 +109,7 @@ class Unpacker:
                 sources = [self._copy(name, pipe)]
         by_ratio = max(limits.UNPACKED_FLOOR, limits.UNPACKED_RATIO * sum(source.size for source in sources))
         self._allowed, self._spent = min(self._allowed, by_ratio), 0
-        files = [found for source in sources for found in self._open(source, 1, alone=len(sources) == 1)]
-        return sorted(files, key=lambda file: _natural(file.name))
+        return sorted(self._opened(sources, 1), key=lambda file: _natural(file.name))
 
     def _file(self, name: str, path: Path) -> Source:
         return Source(name, path.stat().st_size, lambda: path.open("rb"), self._options)
@@ -123,10 +123,16 @@ class Unpacker:
         for path in filter(Path.is_file, paths):
             yield self._file(whole(f"{name}/{path.relative_to(folder).as_posix()}"), path)
 
-    def _open(self, source: Source, depth: int, *, alone: bool) -> list[Source]:
-        """Among other files, only `.gz` and `.xlsx` are looked into: a zip there is someone's attachment."""
-        if not alone and source.path.suffix.lower() not in (".gz", ".xlsx"):
-            return [source]
+    def _opened(self, sources: list[Source], depth: int) -> Iterator[Source]:
+        """A zip or a tar among files of other kinds is someone's attachment, and is not looked into."""
+        only_archives = len(sources) == 1 or all(_ARCHIVE_NAME.search(source.name) for source in sources)
+        for source in sources:
+            if only_archives or source.path.suffix.lower() in (".gz", ".xlsx"):
+                yield from self._open(source, depth)
+            else:
+                yield source
+
+    def _open(self, source: Source, depth: int) -> Iterable[Source]:
         start = source.start
         is_tar = start[257:262] == b"ustar" and b"\0" in start[:265]
         if not is_tar and not start.startswith((_GZIP, *_ZIPS)):
@@ -142,7 +148,7 @@ class Unpacker:
                 inner = self._tar_members(archive) if is_tar else self._zip_members(archive)
                 if len(inner) == 1 and inner[0] is archive:
                     return inner
-        return [found for member in inner for found in self._open(member, depth + 1, alone=len(inner) == 1)]
+        return self._opened(inner, depth + 1)
 
     def _slice(self, name: str, file: IO[bytes], start: int, size: int) -> Source:
         return Source(name, size, lambda: io.BufferedReader(_FileSlice(file, start, size)), self._options)

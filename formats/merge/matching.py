@@ -130,8 +130,7 @@ class Incoming:
             possible = [name for name, origin in reach.items() if not (chat.origin and origin)]
             names = [name for name in possible if family(name) == family(chat.name)]
             strangers = [name for name in possible if name not in names][:_STRANGERS] if any_name else []
-            said = _signature(self.outline) if strangers else set()
-            names += [name for name in strangers if len(said & _signature(load(name, True))) >= _ENOUGH]
+            names += [name for name in strangers if self._resembles(load(name, True))]
         merges = (
             self.compare(name, load(name, False), origins[name], self.named and name == chat.name) for name in names
         )
@@ -144,6 +143,15 @@ class Incoming:
         if merge.channel != chat.name:
             merge.note("same_chat", f'"{chat.name}" is the chat in "{merge.channel}", and was merged with it')
         return merge
+
+    @cached_property
+    def _said(self) -> set[int]:
+        return {key for keys in _keys(self.outline) for key in keys}
+
+    def _resembles(self, sample: Outline) -> bool:
+        """Whether a channel of another name is worth comparing."""
+        shares_id = any(len(each.id) >= _UNIQUE_ID and each.id in self.outline.places for each in sample)
+        return shares_id or sum(not self._said.isdisjoint(keys) for keys in _keys(sample)) >= _ENOUGH
 
     def _apart(self, origins: Mapping[str, str | None]) -> Merge:
         name = self.chat.name
@@ -239,13 +247,12 @@ class Incoming:
         return merge
 
 
-def _signature(outline: Outline) -> set[int]:
-    """Each text with its minute, in any time zone, or where there are no dates with the text before it."""
+def _keys(outline: Outline) -> Iterator[list[int]]:
+    """Each text with the one before it, and with its minute in any time zone."""
     spoken = [each for each in outline if each.spoken]
-    return {
-        hash((each.text, each.time % _ZONE_STEP // 60 if outline.dated else before.text))
-        for before, each in pairwise(spoken[:1] + spoken)
-    }
+    for before, each in pairwise(spoken[:1] + spoken):
+        minutes = [each.time % _ZONE_STEP // 60] if outline.dated else []
+        yield [hash((each.text, context)) for context in (before.text, *minutes)]
 
 
 def _by_content(

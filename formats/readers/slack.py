@@ -16,6 +16,7 @@ from ..timeline import Part, Timeline
 from .slack_text import MENTION, as_shown, markup_of
 
 _DAY_FILE = re.compile(r"\d{4}-\d\d-\d\d\.json", re.I)
+_COPY_OF_DAY = re.compile(r"\d{4}-\d\d-\d\d.+\.json", re.I)
 _USER_FILES = ("users.json", "org_users.json")
 _CHANNEL_FILES = ("channels.json", "groups.json", "mpims.json", "dms.json")
 _SPEECH = ("", "bot_message", "thread_broadcast", "reply_broadcast", "file_share", "file_comment", "slackbot_response")
@@ -131,6 +132,9 @@ def read_export(sources: Sequence[Source], timeline: Timeline) -> None:
     ids = {(folder, _composed(first_text(c, "name", "id"))): first_text(c, "id") for folder, c in channels}
     direct = {first_text(chat, "id"): workspace.names(as_list(chat["members"])) for _, chat in channels}
     days = [(source, _composed(source.path.parent.name)) for source in sources if _DAY_FILE.fullmatch(source.path.name)]
+    for source in sources:
+        if _COPY_OF_DAY.fullmatch(source.path.name):
+            source.report("unreadable_file", "it may be of another channel, and was left out; give it by itself")
     several = len({day.path.parent.parent for day, _ in days}) > 1
     for day, name in [pair for pair in days if pair[1] == sources[0].options.channel] or days:
         folder = day.path.parent.parent

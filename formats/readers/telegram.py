@@ -175,8 +175,8 @@ def read_page(source: Source, timeline: Timeline) -> None:
     folder = source.path.parent
     part = timeline.part(source, Origin("telegram", folder.name if re.fullmatch(r"chat_\d+", folder.name) else ""))
     dates = Dates(source, lambda: (page.attribute("title", "date") for page in fragments(source, _MESSAGE_TAG)))
-    author, timestamp, waiting = NOBODY, None, list[Draft]()
-    topics, spoken = timeline.notes.setdefault(("telegram", folder), (set(), set()))
+    topics, spoken, timestamp = timeline.notes.get(("telegram", folder), (set(), set(), None))
+    author, waiting = NOBODY, list[Draft]()
     elsewhere = Counter[str]()
 
     def release() -> None:
@@ -201,11 +201,14 @@ def read_page(source: Source, timeline: Timeline) -> None:
             release()
             spoken.add(key)
             elsewhere[parent] += parent not in spoken
-        elif not (parse_stamp(text := page.text("service")) and key.startswith("-")):  # which is a day's heading
+        elif parse_stamp(text := page.text("service")) and key.startswith("-"):  # a day's heading
+            timestamp = timestamp or dates.parse(text, page.where)
+        else:
             waiting.append(Draft(page.where, {"id": key, "author": NOBODY, "text": text, "kind": "system"}))
             if " created topic " in text:
                 topics.add(key)
     release()
+    timeline.notes["telegram", folder] = topics, spoken, timestamp
     # The page that created a topic may be missing. What many reply to, and nobody was seen to say, is one.
     many = 3 if "" in elsewhere else 2  # only in a forum does every message reply
     topics.update(key for key, replies in elsewhere.items() if replies >= many)

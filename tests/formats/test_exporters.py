@@ -271,6 +271,11 @@ def test_a_telegram_page_names_the_winters_offset_in_summer(reader, stamp, zone,
     assert ["--timezone" in warning for warning in reader.warnings] == [True] * warnings
 
 
+def test_a_telegram_page_of_notices_alone_is_dated_by_its_heading(reader):
+    [joined] = reader.messages(telegram_page(notice(-1, "4 March 2024"), notice(1, "Ana joined")))
+    assert f"{joined.timestamp:%F}" == "2024-03-04"
+
+
 def test_a_forums_later_page_alone_does_not_collapse(reader):
     inner = '<div class="reply_to"><a href="messages.html#go_to_message1">this</a></div><div class="text">hi</div>'
     page = telegram_page(*(bubble(number, "Ana", inner) for number in (5, 6)))

@@ -98,6 +98,17 @@ def test_a_chat_is_recognised_under_another_file_name(merged):
     assert said(merged(("old.txt", whatsapp(CHAT[:20])), ("new.txt", whatsapp(CHAT[15:])))) == [texts(CHAT)]
 
 
+def test_one_id_of_the_platform_finds_a_chat_under_another_file_name(merged):
+    ids = [f"1710928800.{number:06}" for number in range(30)]
+    files = ("old.jsonl", with_ids(CHAT[:20], ids[:20])), ("new.jsonl", with_ids(CHAT[19:], ids[19:]))
+    assert said(merged(*files)) == [texts(CHAT)]
+
+
+def test_a_second_download_of_a_day_in_a_slack_folder_is_not_dropped_in_silence(merged):
+    files = {"general/2024-03-20.json": slack_day(CHAT[:20]), "general/2024-03-20 (1).json": slack_day(CHAT[10:])}
+    assert (said(merged(("slack.zip", zipped(files)))), merged.warnings) == ([texts(CHAT[:20])], ["unreadable_file"])
+
+
 def test_files_that_only_follow_each_other_stay_apart_with_a_word_on_how_to_join_them(merged):
     files = ("march.txt", whatsapp(CHAT[:20])), ("april.txt", whatsapp(CHAT[20:]))
     assert (list(merged(*files)), "--channel" in merged.told) == (["march", "april"], True)
@@ -185,11 +196,24 @@ def test_a_channel_column_joins_a_table_to_the_next(merged):
 
 @pytest.mark.parametrize("export", [whatsapp, irc, untimed, numbered])
 @pytest.mark.parametrize(
-    "names", [("a/log.txt", "b/log.txt"), ("old.txt", "new.txt"), ("log-2024-03-20.txt", "log-2024-03-20.log")]
+    "names",
+    [
+        ("a/log.txt", "b/log.txt"),
+        ("old.txt", "new.txt"),
+        ("_chat.txt", "_chat 2.txt"),
+        ("log-2024-03-20.txt", "log-2024-03-20.log"),
+    ],
 )
 def test_overlapping_exports_in_one_zip_are_merged(merged, export, names):
     files = dict(zip(names, (export(CHAT[:20]), export(CHAT[10:])), strict=True))
     assert said(merged(("both.zip", zipped(files)))) == [texts(CHAT)]
+
+
+def test_overlapping_zips_in_one_folder_are_merged(reader):
+    for name, lines in {"march.zip": CHAT[:20], "april.zip": CHAT[10:]}.items():
+        reader.save(zipped({"_chat.txt": whatsapp(lines)}), f"exports/{name}")
+    with open_archive([reader.folder / "exports"], ReadOptions()) as archive:
+        assert [message.text for message in archive.messages()] == texts(CHAT)
 
 
 def test_a_zip_keeps_two_rooms_apart_and_a_logs_days_together(merged):
