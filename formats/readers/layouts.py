@@ -112,10 +112,10 @@ _ZOOM_FROM_AND_TO = (
 )  # fmt: skip
 _ZOOM_HEADERS = (
     *(
-        rf"\s+(?:{by})\s+(?P<author>.{{1,100}}?)(?:\s+{to}\s+(?P<to>(?:(?! {to} ).){{1,120}}?))? ?:"
+        rf"\s++(?:{by})\s++(?P<author>.{{1,100}}?)(?:  ?{to}  ?(?P<to>(?:(?! {to} ).){{1,120}}?))? ?:"
         for by, to in _ZOOM_FROM_AND_TO
     ),
-    r"\s+(?P<author>.{1,100}?)\s+(?:[对對致]|から)\s+(?P<to>.{1,120}?) ?[:：]",
+    r"\s++(?P<author>.{1,100}?)  ?(?:[对對致]|から)  ?(?P<to>.{1,120}?) ?[:：]",
 )
 _ZOOM_REPLY = re.compile(
     r"\A(?:Replying to|Antworte?n? auf|Respondiendo a|Respondendo a|Répondre à|En réponse à|Rispondendo a"
@@ -131,7 +131,7 @@ _ZOOM_REACTION = re.compile(
     rf"""|(?=.*{_EMOJI})[^"\n]{{0,40}}["“„«「][^\n]{{20}}\.\.\.["”“»」][^"\n]{{0,30}}""",
     re.S,
 )
-_ZOOM_REACTORS = re.compile(rf"(?:\n[^\n:]{{1,300}}:{_EMOJI}\W{{0,8}}?)+\Z")
+_ZOOM_REACTORS = re.compile(rf"(?:\n[^\n:]{{1,300}}:{_EMOJI}[^\w\n]{{0,8}}+){{1,20}}\Z")
 _ZOOM_PRIVATE = re.compile(r"(.+?) ?[(（][^()]{2,20}[)）]")
 
 
