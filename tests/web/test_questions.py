@@ -78,6 +78,17 @@ def test_the_questions_of_all_channels_come_waiting_first_and_are_cleared_by_key
     expect(entry(page, "veg").locator(".answer")).to_have_text("raj great news")
 
 
+def test_an_answer_that_was_put_in_another_thread_that_day_can_be_chosen(page, client):
+    room = Room(client)
+    room.say("logs", "lee", "where are the logs?", timestamp="2020-01-01T10:00:00Z")
+    room.say("var", "ana", "under /var", timestamp="2020-01-01T10:05:00Z")
+    room.say("late", "raj", "hello all", timestamp="2020-02-01T10:00:00Z")
+    room.open(page, view="questions")
+    expect(page.locator(".candidate .excerpt")).to_have_text(["ana under /var"])
+    press(page, "1")
+    expect(entry(page, "logs").locator(".answer")).to_have_text("ana under /var")
+
+
 @pytest.mark.parametrize("page", [TOUCH], indirect=True)
 def test_on_a_phone_the_list_follows_other_channels_and_a_reply_goes_to_its_own(page, room, lunch):
     room.open(page, view="questions", tab="waiting")

@@ -15,6 +15,7 @@ const TABS = new Map([[null, "All"], ...GROUPS.map(({ tab, label }) => [tab, lab
 const MOST_REPLIES = 9; // each has a digit
 const MOST_NEARBY = 2;
 const LOOKED_AHEAD = 10;
+const NEARBY_MILLISECONDS = 86_400_000;
 
 export class QuestionsView {
   title = "Questions";
@@ -57,9 +58,10 @@ export class QuestionsView {
   /** What followed it in its thread. The answer may have been put in another, so unsure next lines come too. */
   async detail({ message: question }) {
     const { channel, thread_id: threadId, seq } = question;
+    const until = new Date(Date.parse(question.timestamp) + NEARBY_MILLISECONDS).toISOString();
     const [thread, next] = await Promise.all([
       get(channelPath(channel, "threads", threadId), { after: seq, limit: 2 * MOST_REPLIES }),
-      get(channelPath(channel, "messages"), { after: seq, limit: LOOKED_AHEAD }),
+      get(channelPath(channel, "messages"), { after: seq, until, limit: LOOKED_AHEAD }),
     ]);
     const isSaid = ({ id, kind, deleted }) => kind !== "system" && !deleted && !question.line_ids.includes(id);
     const isNearby = (other) =>
