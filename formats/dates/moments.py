@@ -3,10 +3,11 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from functools import cached_property
 from io import BytesIO
+from itertools import groupby
+from typing import get_args
 
 from ..errors import FormatError
 from ..input.documents import JsonDocument, Object, first_text
@@ -40,46 +41,28 @@ def find_zone(name: str | None) -> tzinfo | None:
         raise FormatError(f'"{name[:60]}" is not a time zone; try Europe/Berlin or +05:30', "bad_option") from None
 
 
-@dataclass
-class _Trial:
-    """How a file's dates fare when they are read in one order."""
-
-    order: DateOrder
-    impossible: int = 0
-    backwards: int = 0
-    forwards: int = 0
-    last: date | None = None
-
-    def add(self, numerals: Numerals) -> None:
-        try:
-            day = numerals.read(self.order)
-        except ValueError:
-            self.impossible += 1
-            return
-        self.impossible += numerals.weekday not in (None, day.weekday())
-        self.backwards += day < (self.last or day)
-        self.forwards += day > (self.last or day)
-        self.last = day
-
-
-def infer_order(dates: Iterable[Numerals]) -> DateOrder | None:
-    """The order that makes the dates possible and, failing that, chronological. `None` if two do."""
-    trials = [_Trial("dmy"), _Trial("mdy"), _Trial("ymd")]
-    last, differ = None, False
+def _days(dates: list[Numerals], order: DateOrder) -> list[date]:
+    """Those that are possible in this order, and fall on the weekday that they name."""
+    days = []
     for numerals in dates:
-        if numerals != last:
-            last, differ = numerals, differ or numerals.first != numerals.second
-            for trial in trials:
-                trial.add(numerals)
-    fewest = min(trial.impossible for trial in trials)
-    possible = [trial for trial in trials if trial.impossible == fewest]
+        with suppress(ValueError):
+            day = numerals.read(order)
+            days += [day] if numerals.weekday in (None, day.weekday()) else []
+    return days
+
+
+def infer_order(written: Iterable[Numerals]) -> DateOrder | None:
+    """The order that makes the dates possible and, failing that, chronological. `None` if two do."""
+    dates = [numerals for numerals, _ in groupby(written)]
+    days = {order: _days(dates, order) for order in get_args(DateOrder)}
     # Nearly any two-digit date can be read with the year first, and few are meant so.
-    likely = [trial for trial in possible if trial.order != "ymd"] or possible
-    if len(likely) > 1 and differ and not (last and last.dotted):
-        likely = [trial for trial in likely if not (trial.backwards and trial.forwards)]
-        likely = [trial for trial in likely if not trial.backwards] or likely
-        return likely[0].order if len(likely) == 1 else None
-    return likely[0].order
+    most = max(map(len, days.values()))
+    likely: list[DateOrder] = [order for order in ("dmy", "mdy") if len(days[order]) == most] or ["ymd"]
+    if len(likely) == 1 or days["dmy"] == days["mdy"] or dates[-1].dotted:
+        return likely[0]
+    forwards = [order for order in likely if days[order] == sorted(days[order])]
+    likely = forwards or [order for order in likely if days[order] == sorted(days[order], reverse=True)]
+    return likely[0] if len(likely) == 1 else None
 
 
 class Dates:

@@ -63,7 +63,7 @@ _NOT_CHAT = re.compile(r"[\W\dTZ]{8,40}(?:\w+(?:\.| - ))?(?:INFO|DEBUG|WARN(?:IN
 _JSON_START = re.compile(r'\s*+(?:(?:```|//).*+\s*+)?(?:\{\s*(?:["}]|$)|\[\s*(?:[{\[\]]|$))')
 _PAGE = re.compile(r"\s*<(!doctype |html[ >]|\?xml )", re.I)
 _LINES, _CHAT_LINES, _WIDTH = 200, 50, 2000
-"""How much of a file is searched for a table's header, and for chat."""
+"""How much of a file is searched for a table's header, and at first for chat."""
 _KNOWN = "a known program's export, an IRC or stream log, JSON Lines, CSV or an xlsx workbook"
 
 _MEDIA = re.compile(r"\.(jpe?g|png|gif|webp|heic|tgs|mp[34]|m4a|mov|webm|ogg|opus|aac|wav|pdf)$|\.html_Files/", re.I)
@@ -140,12 +140,12 @@ def _is_json_lines(source: Source) -> bool:
     return not opens_document and any(line[0] == "{" and _object_in(source, line) for line in rest)
 
 
-def _chat_reader(source: Source, lines: list[str]) -> tuple[int, _Reader | None]:
+def _chat_reader(source: Source, lines: list[str]) -> tuple[int | None, _Reader | None]:
     """How many lines come before the chat, and the reader with the best evidence.
 
     A layout needs someone to speak in it, and a log a fifth of the lines. Of those, the one that starts first wins.
     """
-    filled = [(number, line[:_WIDTH]) for number, line in enumerate(lines) if line.strip()][:_CHAT_LINES]
+    filled = [(number, line[:_WIDTH]) for number, line in enumerate(lines) if line.strip()]
     timed, head = [pair for pair in filled if not _NOT_CHAT.match(pair[1])], "\n".join(lines)
     claims: list[tuple[int, int, _Reader]] = []
     for layout in LAYOUTS:
@@ -158,18 +158,18 @@ def _chat_reader(source: Source, lines: list[str]) -> tuple[int, _Reader | None]
     for matches, reader in _LOGS:
         if (numbers := [number for number, line in timed if matches(line)]) and len(numbers) >= len(filled) / 5:
             claims.append((numbers[0], -len(numbers), reader))
-    return min(claims, key=lambda claim: claim[:2])[::2] if claims else (len(lines), None)
+    return min(claims, key=lambda claim: claim[:2])[::2] if claims else (None, None)
 
 
 def _read_lines(source: Source, lines: list[str]) -> Iterator[Draft]:
     """Whichever comes first decides: a table's header, or a line of chat."""
     mapping = source.options.columns
-    start, reader = (len(lines), None) if mapping else _chat_reader(source, lines)
-    for number, line in enumerate(lines[:start], 1):
+    start, reader = (None, None) if mapping else _chat_reader(source, lines[:_CHAT_LINES])
+    for number, line in enumerate(lines[:start][:_LINES], 1):
         for header in table.headers(number, line, mapping):
             if header.columns.complete:
                 return table.read(source, header)
-    if reader:
+    if reader := reader or (None if mapping else _chat_reader(source, lines)[1]):  # a chat may open with many joins
         return reader(source)
     raise table.refusal(source, lines) or _unrecognised(source)
 
@@ -189,7 +189,7 @@ def _read_file(source: Source, timeline: Timeline) -> Iterator[Draft]:
         return _read_json(JsonLines(source), _AS_LINES, list(islice(JsonLines(source).objects(), 1)), timeline)
     if _JSON_START.match(head):
         return _read_document(source, timeline)
-    return _read_lines(source, source.head_lines()[:_LINES])
+    return _read_lines(source, source.head_lines())
 
 
 def _pass_over(source: Source, reason: str) -> None:

@@ -30,7 +30,7 @@ _TURN = re.compile(
 _CLOSE = re.compile(r"--- Log closed |# Stop logging at |Session (?:Close|Ident|Time): |```\w*$")
 _YEARLESS = re.compile(r"([^\W\d]{3,10}\.? +\d\d?) (\d\d?:\d\d.*)")
 _DATE_FOLDER = re.compile(r"[\d\W_]+|.*(?<!\d)(19|20)\d\d(?!\d).*|moddata|log")
-_MARKUP = re.compile(r"<[!?/]|<\w+ \w+=|<(\w+)>.*</\1>|<(?:html|head|body)>", re.I)
+_MARKUP = re.compile(r"<[!?/]|<\d+:\d|<\w+ \w+=|<(\w+)>.*</\1>|<(?:html|head|body)>", re.I)
 
 # Ubuntu's logger puts a space after every "]", in nicks too.
 _NICK = r"(?:\] (?=[\w\[|`^-]{1,3}\b)|\S){1,64}"

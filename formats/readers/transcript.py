@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import takewhile
+from itertools import chain, pairwise, takewhile
 from operator import eq
 from typing import Any, NamedTuple
 
@@ -48,9 +48,12 @@ def header(layout: Layout, line: str) -> dict[str, Any] | None:
 
 def _entries(source: Source, layout: Layout) -> Iterator[_Entry]:
     entry, size, preamble = _Entry("line 1", {}, []), 0, layout.preamble
-    for number, line in source.lines():
+    for (number, line), (_, below) in pairwise(chain(source.lines(), [(0, "")])):
         gap = preamble or not entry.lines or not entry.lines[-1]
-        if (parts := _parts(layout, layout.lines + (layout.after_gap if gap else ()) + preamble, line)) is not None:
+        parts = _parts(layout, layout.lines + (layout.after_gap if gap else ()) + preamble, line)
+        # A date that stands alone, with no message below it, is a line of the message above.
+        in_text = parts and line.startswith(parts.get("day", "\n")) and below.strip() and not header(layout, below)
+        if parts is not None and not in_text:
             yield entry
             entry, size = _Entry(f"line {number}", parts, [(parts.get("text") or "").rstrip()]), 0
             preamble = () if "stamp" in parts else preamble

@@ -67,6 +67,18 @@ def test_zooms_replies_and_reactions_are_told_by_their_shape_in_any_language(rea
     assert (messages[1].text, messages[1].reply_to, messages[2].kind) == ("yes", "0", "system")
 
 
+def test_a_date_within_a_message_starts_no_day(reader):
+    log = '2024/03/14(Thu)\n09:15\tAna\t"we meet\n\n2024/03/20(Wed)\nat noon"\n09:16\tBo\tok\n'
+    assert [(m.timestamp.day, m.text) for m in reader.messages(log)] == [
+        (14, "we meet\n\n2024/03/20(Wed)\nat noon"),
+        (14, "ok"),
+    ]
+
+
+def test_a_chat_may_open_with_hundreds_of_joins(reader):
+    assert len(reader.messages("14/03/2024, 09:00 - Bo joined\n" * 300 + "14/03/2024, 10:00 - Ana: hi\n")) == 301
+
+
 def test_subtitles_are_not_chat(reader):
     with pytest.raises(UnbraidError, match="is not a known"):
         reader.records("WEBVTT\n\n1\n00:00:01.000 --> 00:00:02.000\nAna: hi\n")
