@@ -133,7 +133,7 @@ class Posting:
                     rows[key] = MessageRow(row.seq, row.body, answer.assignment)
             pending = [key for key in pending if rows[key].assignment is None]
             # A batch is read whole only once its last message is done.
-            if not await self._look(channel, rows, pending[-1:], waiter):
+            if pending and not await self._look(channel, rows, pending[-1:], waiter):
                 pending = await self._look(channel, rows, pending[:-1], waiter)
 
     async def _look(self, channel: str, rows: dict[str, MessageRow], ids: list[str], waiter: Waiter) -> list[str]:

@@ -20,7 +20,7 @@ from .indexing import ChannelState, Indexer, Progress
 from .questions import QuestionReader, StoredQuestions
 
 PAUSE_SECONDS = 2.0
-_BUSY, _BUSY_PAUSE_SECONDS, _BUSY_SHARE = 100, 10.0, 0.03
+_BUSY, _BUSY_PAUSE_SECONDS, _BUSY_SHARE = 100, 10.0, 0.01
 """Past this many messages a second, posts come first: what is new is indexed for only this share of the time."""
 _TURN_SECONDS, _FINISH_SECONDS = 5.0, 10.0
 _CHANNELS_AT_ONCE = 16

@@ -86,9 +86,9 @@ class Rounds:
         async with self._turn:
             clock.restart()
             began = monotonic()
-            ready, states = await self._decide(batches, posts, clock)
+            changes, decisions, states = await self._decide(batches, posts, clock)
             slow = monotonic() - began > self._slow_seconds
-        if not ready:
+        if not (ready := changes + await self._write(decisions, states)):
             return set()
         more = await self._commit(ready, states, lease, slow)
         clock.lap("commit")
@@ -97,7 +97,7 @@ class Rounds:
 
     async def _decide(
         self, batches: list[ChannelBatch], posts: list[ChannelBatch], clock: Stopwatch
-    ) -> tuple[list[WriteBatch], dict[str, LoadedChannel]]:
+    ) -> tuple[list[WriteBatch], dict[WriteBatch, Assigned], dict[str, LoadedChannel]]:
         states = {batch.channel: loaded for batch in batches if (loaded := self._cache.take(batch))}
         changes = await self._apply([batch for batch in batches if batch.change])
         wanted = [batch for batch in posts if not batch.overdue] + [
@@ -113,7 +113,7 @@ class Rounds:
         decisions = await self._assign(posts, states)
         self._report.device = self._model.device  # a GPU may have been given up
         clock.lap("model")
-        return changes + await self._write(decisions, states), states
+        return changes, decisions, states
 
     async def _apply(self, batches: list[ChannelBatch]) -> list[WriteBatch]:
         """Those for which there is no time, or which Redis cannot serve now, stay queued."""
