@@ -16,6 +16,7 @@ from .people import People, fold, words_of
 _RUNNING_NUMBER = re.compile(r"[a-z~]?\d{1,6}")
 _GROUPS = frozenset(("all", "channel", "everyone", "here", "room"))
 _HOST = re.compile(r"(?<![\w./-])[\w-]+(?:[./][\w-]+)+")
+_PLAIN_WORD = re.compile(r"\b[a-z]{2,20}\b")
 _LISTED = 40
 
 
@@ -28,7 +29,7 @@ class Anonymizer:
         self._writers: dict[tuple[str, str | None, bool], str] = {}
         self._others: dict[tuple[str, ...], None] = {}
         """The id and names of those who get their numbers after all writers."""
-        self._mentioned: dict[str, None] = {}
+        self._mentioned, self._wrote, self._words = Counter[str](), Counter[str](), Counter[str]()
         self._introduced: dict[tuple[str, str, bool], None] = {}
         self._hosts: set[str] = set()
         self._ids: dict[str, str] = {}
@@ -47,7 +48,7 @@ class Anonymizer:
         known, chats = self._known.by_name, dict.fromkeys(channels)
         for message in messages:
             pseudonym, text = self._author(message), message.text
-            self._mentioned.update(dict.fromkeys(message.mentions))
+            self._mentioned.update(message.mentions)
             if isinstance(message, StoredMessage):
                 chats[message.channel] = None
             if message.kind == "system":
@@ -55,7 +56,9 @@ class Anonymizer:
                 self._hosts.update(clues.hosts_in(text))
                 continue
             self._others.update((("", name), None) for name in clues.on_cards(text))
-            self._mentioned.update(dict.fromkeys(clues.handles(text)))
+            self._mentioned.update(clues.handles(text))
+            self._wrote[pseudonym] += 1
+            self._words.update(_PLAIN_WORD.findall(text.lower()))
             self._introduced.update(((pseudonym, *each), None) for each in clues.introductions(text))
         self._others.update((("", name), None) for chat in chats for name in clues.in_channel_name(chat, known))
 
@@ -65,9 +68,9 @@ class Anonymizer:
         for key, *names in self._others:
             if any(map(str.strip, names)):
                 people.add(key, *names)
-        for name in self._mentioned:
-            if name not in people.by_id and not people.knows(name):
-                people.add("", name)
+        activity = self._wrote.copy()
+        for name, times in self._mentioned.items():
+            activity[people.by_id.get(name) or people.knows(name) or people.add("", name, certain=False)] += times
         names_of: dict[str, list[str]] = {}
         for name, pseudonym in people.by_name.items():
             names_of.setdefault(pseudonym, []).append(name)
@@ -75,6 +78,7 @@ class Anonymizer:
             own, words = names_of.get(pseudonym, []), [word for word in name.split() if len(word.encode()) > 2]
             if own and (outright or any(fold(word) in fold(" ".join(own)) for word in words)):
                 people.add("", own[0], name)
+        people.spare_ordinary(self._words, activity)
         for name in self._also_hide:
             people.force(name)
         return people

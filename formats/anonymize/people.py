@@ -1,6 +1,7 @@
 """Who is who, and where a text names them."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -33,6 +34,7 @@ _FUNCTION_WORD = re.compile(
 )
 """Someone may go by one of these. It is then replaced only where it is capitalised within a sentence, or addressed."""
 _SEPARATOR = 4
+_USES_OF_A_NAME, _USES_A_MESSAGE = 20, 5
 _PLAIN_LETTERS = str.maketrans("ıłøđ", "ilod")
 _HUMP = re.compile("[A-Z][a-z]{2,}")
 _INFLECTIONS = (
@@ -93,10 +95,14 @@ class People:
         self._anywhere: set[tuple[str, ...]] = set()
         """The rest may be ordinary words, and are names only where they are capitalised or addressed."""
         self._forced: set[tuple[str, ...]] = set()
+        self._guessed = defaultdict[tuple[str, ...], set[str]](set)
+        """A piece of a handle, or a handle that was only seen after an `@`, with the people whom it may name."""
+        self._certain: set[tuple[str, ...]] = set()
+        self._ordinary: set[tuple[str, ...]] = set()
         self.longest: dict[str, int] = {}
         """The most words of a name that starts with this one."""
 
-    def add(self, key: str, *names: str, spoke: bool = False, split: bool = True) -> str:
+    def add(self, key: str, *names: str, spoke: bool = False, split: bool = True, certain: bool = True) -> str:
         """One person's id, which may be empty, and names. An id outlasts renames, and tells namesakes apart."""
         names = tuple(filter(None, map(str.strip, names)))
         if not (pseudonym := self.by_id.get(key)):
@@ -109,6 +115,8 @@ class People:
                 names += (key,) * (len(key) > 5) + ((account[1] or account[2],) if account else ())
         for name in names:
             self._learn(name, pseudonym, spoke=spoke and name == names[0], split=split and name != key)
+            self._guessed[words_of(name)].add(pseudonym)
+            self._certain.update([words_of(name)] * certain)
         return pseudonym
 
     def pseudonym(self, name: str) -> str:
@@ -122,6 +130,13 @@ class People:
         """It goes wherever it stands, whatever else it may mean."""
         self._learn(name, self.pseudonym(name), spoke=True, split=True)
         self._forced.add(words_of(name))
+
+    def spare_ordinary(self, uses: Counter[str], activity: Counter[str]) -> None:
+        """A guess that is written far more often than its people write or are mentioned is a word, as in `git-fan`."""
+        for name, people in self._guessed.items():
+            expected = _USES_OF_A_NAME + _USES_A_MESSAGE * sum(activity[each] for each in people) / len(people)
+            if len(name) == 1 and name not in self._certain and uses[name[0]] > expected:
+                self._ordinary.add(name)
 
     def _next(self) -> str:
         self.count += 1
@@ -143,6 +158,8 @@ class People:
             if (words := words_of(part)) != whole and words:
                 self._parts[words] = pseudonym if self._parts.get(words, pseudonym) == pseudonym else "[name]"
                 self._watch(words, sure=spoke and not place and " " in name)
+                self._guessed[words].add(pseudonym)
+                self._certain.update([words] * (" " in name or not name.isascii()))
 
     def _watch(self, words: tuple[str, ...], *, sure: bool) -> None:
         self.longest[words[0]] = max(self.longest.get(words[0], 0), len(words))
@@ -167,6 +184,8 @@ class People:
     def _is_meant(self, name: tuple[str, ...], text: str, start: int, end: int) -> bool:
         written, before = text[start:end], text[max(0, start - 2) : start]
         addressed = before.endswith("@") or (not before and text[end : end + 1] in tuple(":,，、"))
+        if name in self._ordinary:
+            return addressed
         if _SHORT_NAME.fullmatch(written):
             return addressed or bool(_AFTER_NAME.match(text, end) or _ALONE.match(text, start))
         if len(name) == 1 and _FUNCTION_WORD.fullmatch(name[0]):

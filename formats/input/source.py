@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import filterfalse, islice, pairwise
+from itertools import islice, pairwise
 from pathlib import PurePosixPath
 from typing import IO
 
@@ -148,7 +148,7 @@ class Source:
         """The first lines that are not plain ASCII, each with the line before. All the rest would outvote them."""
         with self.open() as stream:
             blocks = iter(partial(stream.read, _BLOCK), b"")
-            start = next(blocks, b"") + b"".join(islice(filterfalse(bytes.isascii, blocks), 2))
+            start = next(blocks, b"") + b"".join(islice((block for block in blocks if not block.isascii()), 2))
         lines = start.splitlines(keepends=True)
         return b"".join(line for line, below in pairwise([*lines, b""]) if not _is_plain(line + below))
 

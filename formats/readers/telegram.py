@@ -102,7 +102,9 @@ def _note_people(source: Source, record: Object) -> None:
     card = f"{first_text(contact, 'first_name')} {first_text(contact, 'last_name')}" if contact else ""
     names = [first_text(record, key) for key in ("forwarded_from", "inviter", "saved_from", "author")]
     names += (
-        each.get("from") for kind in as_objects(record.get("reactions")) for each in as_objects(kind.get("recent"))
+        first_text(each, "from")
+        for kind in as_objects(record.get("reactions"))
+        for each in as_objects(kind.get("recent"))
     )
     for name in filter(None, (card, *names, *as_list(record.get("members")))):
         source.note_person("", as_text(name))
