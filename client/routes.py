@@ -253,7 +253,7 @@ class Routes:
     ) -> ApiRequest[QuestionPage]:
         """One page of the questions that nobody took up, of those with an `outcome`, or with `open=False` of all."""
         outcomes = (outcome if isinstance(outcome, str) else ",".join(outcome)) or None
-        query = {"open": open, "outcome": outcomes, "after": after} | ({"thread": thread} if thread else {})
+        query = {"open": open, "outcome": outcomes, "thread": thread, "after": after}
         return _within(channel, "questions", read_as(QuestionPage), **query, **scope)
 
     iter_questions = listing(questions, lambda page: page.messages)

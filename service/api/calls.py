@@ -14,8 +14,9 @@ from ..settings import Settings
 from ..store.store import Store
 from .access import Grant
 from .bodies import BodyT, read_batch, read_body
-from .paths import decode_segment
+from .paths import ChannelPath, decode_segment
 from .problems import invalid_parameter
+from .queries import Prefix
 
 
 @dataclass(slots=True)
@@ -24,6 +25,9 @@ class ApiCall:
     settings: Settings
     grant: Grant
     connection: HTTPConnection
+    prefix: str = ""
+    channels: list[str] | None = None
+    """What a route is about, if it serves both one channel and several."""
 
     @property
     def request(self) -> Request:
@@ -58,6 +62,18 @@ async def admit(connection: HTTPConnection) -> ApiCall:
 
 
 CallDep = Annotated[ApiCall, Depends(admit)]
+
+
+async def _in_one(call: CallDep, channel: ChannelPath) -> None:
+    call.channels = [channel]
+
+
+async def _in_many(call: CallDep, prefix: Prefix = "") -> None:
+    call.prefix = call.grant.narrow(prefix)
+
+
+ONE, MANY = [Depends(_in_one)], [Depends(_in_many)]
+"""For a route of one channel, and for its twin across all with a prefix that the key reaches."""
 
 
 async def _consistent(call: CallDep) -> AsyncIterator[None]:

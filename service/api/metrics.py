@@ -107,6 +107,6 @@ class TimeRequests:
         try:
             await self.app(scope, receive, noting_status)
         finally:
-            seconds, route = time.perf_counter() - began, getattr(scope.get("endpoint"), "__name__", "other")
+            seconds, route = time.perf_counter() - began, getattr(scope.get("route"), "name", "other")
             self._histogram(route, status).observe(seconds)
             log.debug("request", extra={"route": route, "status": status, "seconds": seconds})

@@ -75,17 +75,8 @@ class ChangeQueue:
     def __init__(self, database: Database, news: CommitListener) -> None:
         self._database, self._news = database, news
 
-    async def apply(self, channel: str, change: Change, wait: float) -> ChangeResult:
-        return (await self._apply(channel, change, wait))[0]
-
-    async def apply_to_message(self, channel: str, change: Change, wait: float) -> MessageRow:
-        """The message as it is afterwards."""
-        _, row = await self._apply(channel, change, wait)
-        if row is None:
-            raise no_message()
-        return row
-
-    async def _apply(self, channel: str, change: Change, wait: float) -> tuple[ChangeResult, MessageRow | None]:
+    async def apply(self, channel: str, change: Change, wait: float) -> tuple[ChangeResult, MessageRow | None]:
+        """With the message that it changes, as that is afterwards."""
         await self._news.open()
         token, waiter = new_token(), Waiter(wait)
         with self._news.watch(channel, waiter.hear):

@@ -1,13 +1,15 @@
 """Reads what may go into a message's context."""
 
+import asyncio
 from collections.abc import Collection
 from heapq import nlargest
 from operator import attrgetter
 
 from ...schema import ContextPart, Period, SimilarThread, StoredMessage
 from ...threads.questions.listing import questions_at
-from ...threads.retrieval.context import LAST_LINES, Surroundings
+from ...threads.retrieval.context import LAST_LINES, Surroundings, choose, transcript
 from ...threads.retrieval.queries import Retrieval
+from .posting import Posting
 from .questions import QuestionReader
 from .reading import PageReader
 from .rows import MessageRow, ThreadRow
@@ -17,26 +19,37 @@ _TOMBSTONES_IN_A_CHAIN = 1000
 
 
 class ContextReader:
-    def __init__(self, pages: PageReader, questions: QuestionReader, retrieval: Retrieval) -> None:
-        self._pages, self._questions, self._retrieval = pages, questions, retrieval
+    def __init__(self, posting: Posting, pages: PageReader, questions: QuestionReader, retrieval: Retrieval) -> None:
+        self._posting, self._pages, self._questions, self._retrieval = posting, pages, questions, retrieval
 
-    async def around(
+    async def read(
         self,
-        message: StoredMessage,
-        limit: int,
-        follow_parents: bool,
-        include: Collection[ContextPart],
-        prefix: str | None,
-    ) -> Surroundings:
-        """Earlier answers come from the channels with this `prefix`, or else from the message's own."""
+        channel: str,
+        message_id: str,
+        *,
+        limit: int = 20,
+        max_chars: int | None = None,
+        follow_parents: bool = False,
+        include: Collection[ContextPart] = (),
+        prefix: str | None = None,
+        as_text: bool = False,
+        wait: float = 30,
+    ) -> bytes:
+        """A `Context`, or its transcript. A message that is still pending after `wait` seconds has no thread in it.
+
+        Earlier answers come from the channels with this `prefix`, or else from the message's own.
+        """
+        message = StoredMessage.model_validate_json((await self._posting.message(channel, message_id, wait=wait)).json)
         steps = limit + _TOMBSTONES_IN_A_CHAIN if follow_parents else 1
-        return Surroundings(
+        found = Surroundings(
             message,
             await self._pages.parents(message, limit, steps) if message.parent_id else [],
             await self._earlier(message, limit),
             await self._recent(message, min(limit, LAST_LINES)) if "recent" in include else [],
             await self._related(message, prefix) if "related" in include else [],
         )
+        context = await asyncio.to_thread(choose, found, limit, max_chars, follow_parents, as_text)
+        return (transcript(context)[:max_chars] if as_text else context.model_dump_json()).encode()
 
     async def _earlier(self, message: StoredMessage, limit: int) -> list[StoredMessage]:
         """In order and without tombstones: the thread's first, and enough of its latest to overfill the limit."""

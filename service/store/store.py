@@ -1,12 +1,9 @@
 """The API's only way to Redis. Any method may raise `UnavailableError`, and any write `StoreFullError`."""
 
-import asyncio
-from collections.abc import Collection
 from typing import Any
 
-from ...schema import ContextPart, MarkChange, MarkSource, NoQuestion, Question, StoredMessage
+from ...schema import MarkChange, MarkSource, NoQuestion, Question, StoredMessage
 from ...threads.questions.listing import describe
-from ...threads.retrieval.context import choose, transcript
 from ..settings import StoreSettings
 from . import scripts
 from .changes import Change, ChangeQueue
@@ -14,6 +11,7 @@ from .commits import CommitListener
 from .compaction import Compactor
 from .context import ContextReader
 from .database import NEWS, Database
+from .errors import no_message
 from .feed import Feeds
 from .layout import ROOT, Table
 from .posting import Posting
@@ -43,7 +41,7 @@ class Store:
         self.feed, self.feed_many = self._feeds.of_channel, self._feeds.of_prefix
         self.questions = QuestionReader(self.database, self._news)
         self.retrieval = StoredRetrieval(self.database, self.questions, settings.index_file)
-        self._contexts = ContextReader(self._pages, self.questions, self.retrieval)
+        self.context = ContextReader(self._posting, self._pages, self.questions, self.retrieval).read
 
     async def close(self) -> None:
         await self._feeds.close()
@@ -73,25 +71,6 @@ class Store:
         async with self.questions.consistent():
             await self.questions.settle(channel, "threads", _SETTLE_SECONDS)
             return await self._pages.thread(channel, thread_id, after, limit, descending)
-
-    async def context(
-        self,
-        channel: str,
-        message_id: str,
-        *,
-        limit: int = 20,
-        max_chars: int | None = None,
-        follow_parents: bool = False,
-        include: Collection[ContextPart] = (),
-        prefix: str | None = None,
-        as_text: bool = False,
-        wait: float = 30,
-    ) -> bytes:
-        """A `Context`, or its transcript. A message that is still pending after `wait` seconds has no thread in it."""
-        message = StoredMessage.model_validate_json((await self.message(channel, message_id, wait=wait)).json)
-        found = await self._contexts.around(message, limit, follow_parents, include, prefix)
-        context = await asyncio.to_thread(choose, found, limit, max_chars, follow_parents, as_text)
-        return (transcript(context)[:max_chars] if as_text else context.model_dump_json()).encode()
 
     async def update_thread(
         self, channel: str, thread_id: str, *, resolved: bool | None = None, title: str | None = None, wait: float = 30
@@ -136,7 +115,7 @@ class Store:
 
     async def erase_author(self, channel: str, author: str, *, wait: float = 30) -> int:
         """Deletes every message whose `author` or `author_id` this is, and says how many."""
-        result = await self._changes.apply(channel, Change(kind="erase", target=author), wait)
+        result, _ = await self._changes.apply(channel, Change(kind="erase", target=author), wait)
         await self.questions.settle(channel, "changes", wait)
         return result.erased
 
@@ -147,10 +126,13 @@ class Store:
         return bool(await self.database.run(scripts.DELETE_CHANNEL, channel, topic, *(each.value for each in Table)))
 
     async def _mark(self, channel: str, change: Change, wait: float) -> Question | NoQuestion:
-        message = (await self._changes.apply_to_message(channel, change, wait)).parse(channel)
+        message = StoredMessage.model_validate_json(await self._change(channel, change, wait))
         await self.questions.settle(channel, "changes", wait)
         source = StoredQuestions(self.database, channel)
         return next(iter(await describe(source, await source.records_at([message.seq]))), NoQuestion(**vars(message)))
 
     async def _change(self, channel: str, change: Change, wait: float) -> bytes:
-        return (await self._changes.apply_to_message(channel, change, wait)).json(channel)
+        _, row = await self._changes.apply(channel, change, wait)
+        if row is None:
+            raise no_message()
+        return row.json(channel)

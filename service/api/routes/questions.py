@@ -1,21 +1,20 @@
 """Questions, the marks on them, and the digest."""
 
 import asyncio
-from collections.abc import Sequence
-from functools import partial
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Query, Response
 from pydantic import AfterValidator
 
 from ....schema import Digest, MarkChange, MarkSource, NoQuestion, Period, Question, QuestionPage, ResolvedPeriod
 from ....threads import periods
 from ....threads.anonymous import anonymizer_for, anonymous
 from ....threads.digest import make_digest
-from ....threads.questions.listing import list_questions, parse_outcomes
-from ....threads.questions.source import QuestionSource
+from ....threads.questions import listing
+from ....threads.questions.listing import parse_outcomes
 from ....threads.report import name_of_many, render
-from ..calls import CONSISTENT, CallDep, Json
+from ...store.questions import StoredQuestions
+from ..calls import CONSISTENT, MANY, ONE, CallDep, Json
 from ..paths import ChannelPath, MessagePath
 from ..queries import After, Limit, OptionalName, Prefix, Since, Until, Written
 from ..spec import json_body
@@ -24,73 +23,39 @@ router = APIRouter(tags=["Questions"], dependencies=CONSISTENT)
 
 MEDIA_TYPES = {"text": "text/plain", "markdown": "text/markdown", "html": "text/html"}
 REPORTS = {"content": {media_type: {"schema": {"type": "string"}} for media_type in MEDIA_TYPES.values()}}
+Format = Annotated[
+    Literal["json", "text", "markdown", "html"], Query(description="As the command of its name writes it.")
+]
+Outcomes = Annotated[
+    list[str],
+    Query(description="Any of solved, answered, replied, ignored and dropped. It overrules `open`."),
+    AfterValidator(parse_outcomes),
+]
 
 
-class _Listing:
-    def __init__(
-        self,
-        open: Annotated[bool, Query(description="Only those that nobody has taken up: `outcome=ignored`.")] = True,
-        outcome: Annotated[
-            list[str],
-            Query(description="Any of solved, answered, replied, ignored and dropped. It overrules `open`."),
-            AfterValidator(parse_outcomes),
-        ] = [],  # noqa: B006
-        since: Since = None,
-        until: Until = None,
-        after: After = None,
-        limit: Limit = 100,
-    ) -> None:
-        period = Period(since, until)
-        self._list = partial(
-            list_questions, open=open, outcome=parse_outcomes(outcome), period=period, after=after, limit=limit
-        )
-
-    async def of(self, sources: Sequence[QuestionSource], thread: str | None = None) -> Json:
-        return Json((await self._list(sources, thread=thread)).model_dump_json())
+async def _sources(call: CallDep) -> list[StoredQuestions]:
+    questions = call.store.questions
+    return [await questions.of(call.channels[0])] if call.channels else await questions.under(call.prefix)
 
 
-class _Report:
-    def __init__(
-        self,
-        since: Since = None,
-        until: Until = None,
-        limit: Annotated[int, Query(ge=1, le=100, description="The most main threads.")] = 10,
-        format: Annotated[
-            Literal["json", "text", "markdown", "html"], Query(description="As `unbraid digest` writes it.")
-        ] = "json",
-        anonymize: Annotated[bool, Query(description="Give people pseudonyms, and drop ids and links.")] = False,
-    ) -> None:
-        self._period, self._limit, self._format, self._anonymize = Period(since, until), limit, format, anonymize
-
-    async def of(self, name: str, sources: Sequence[QuestionSource]) -> Response:
-        digest = await make_digest(sources, period=self._period, limit=self._limit)
-        if self._anonymize:
-            anonymizer = await anonymizer_for(sources)
-            name, digest = anonymizer.channel(name), await asyncio.to_thread(anonymous, digest, anonymizer)
-        if self._format == "json":
-            return Json(digest.model_dump_json())
-        return Response(render({name: digest}, self._format), media_type=MEDIA_TYPES[self._format])
-
-
-Listing = Annotated[_Listing, Depends()]
-Report = Annotated[_Report, Depends()]
-
-
-@router.get("/channels/{channel}/questions", response_model=QuestionPage, name="list_questions")
-async def list_channel_questions(
+@router.get("/questions", name="list_all_questions", dependencies=MANY, response_model=QuestionPage)
+@router.get("/channels/{channel}/questions", dependencies=ONE, response_model=QuestionPage)
+async def list_questions(
     call: CallDep,
-    channel: ChannelPath,
-    listing: Listing,
+    open: Annotated[bool, Query(description="Only those that nobody has taken up: `outcome=ignored`.")] = True,
+    outcome: Outcomes = [],  # noqa: B006
     thread: Annotated[OptionalName, Query(description="Only this thread's.")] = None,
+    since: Since = None,
+    until: Until = None,
+    after: After = None,
+    limit: Limit = 100,
 ) -> Json:
     """Questions, newest first, those in the middle of a thread too, each with its outcome and its answer."""
-    return await listing.of([await call.store.questions.of(channel)], thread)
-
-
-@router.get("/questions", response_model=QuestionPage)
-async def list_all_questions(call: CallDep, listing: Listing, prefix: Prefix = "") -> Json:
-    """The same, from every channel with this prefix that the key reaches."""
-    return await listing.of(await call.store.questions.under(call.grant.narrow(prefix)))
+    sources, outcomes, period = await _sources(call), parse_outcomes(outcome), Period(since, until)
+    page = await listing.list_questions(
+        sources, open=open, outcome=outcomes, period=period, thread=thread, after=after, limit=limit
+    )
+    return Json(page.model_dump_json())
 
 
 @router.patch(
@@ -115,16 +80,25 @@ async def unmark_question(
     return Json((await call.store.unmark(channel, id, source, wait=call.patience())).model_dump_json())
 
 
-@router.get("/channels/{channel}/digest", response_model=Digest, responses={200: REPORTS})
-async def get_digest(call: CallDep, channel: ChannelPath, report: Report) -> Response:
+@router.get("/digest", name="get_digest_of_all", dependencies=MANY, response_model=Digest, responses={200: REPORTS})
+@router.get("/channels/{channel}/digest", dependencies=ONE, response_model=Digest, responses={200: REPORTS})
+async def get_digest(
+    call: CallDep,
+    since: Since = None,
+    until: Until = None,
+    limit: Annotated[int, Query(ge=1, le=100, description="The most main threads.")] = 10,
+    format: Format = "json",
+    anonymize: Annotated[bool, Query(description="Give people pseudonyms, and drop ids and links.")] = False,
+) -> Response:
     """A period's main threads, questions, helpers, wait for a reply, and activity."""
-    return await report.of(channel, [await call.store.questions.of(channel)])
-
-
-@router.get("/digest", response_model=Digest, responses={200: REPORTS})
-async def get_digest_of_all(call: CallDep, report: Report, prefix: Prefix = "") -> Response:
-    """One digest of every channel with this prefix that the key reaches."""
-    return await report.of(name_of_many(prefix), await call.store.questions.under(call.grant.narrow(prefix)))
+    name, sources = call.channels[0] if call.channels else name_of_many(call.prefix), await _sources(call)
+    digest = await make_digest(sources, period=Period(since, until), limit=limit)
+    if anonymize:
+        anonymizer = await anonymizer_for(sources)
+        name, digest = anonymizer.channel(name), await asyncio.to_thread(anonymous, digest, anonymizer)
+    if format == "json":
+        return Json(digest.model_dump_json())
+    return Response(render({name: digest}, format), media_type=MEDIA_TYPES[format])
 
 
 @router.get("/period")
