@@ -34,7 +34,7 @@ _FUNCTION_WORD = re.compile(
 )
 """Someone may go by one of these. It is then replaced only where it is capitalised within a sentence, or addressed."""
 _SEPARATOR = 4
-_USES_OF_A_NAME, _USES_A_MESSAGE = 20, 5
+_USES_OF_A_NAME, _USES_A_MESSAGE = 50, 5
 _PLAIN_LETTERS = str.maketrans("ıłøđ", "ilod")
 _HUMP = re.compile("[A-Z][a-z]{2,}")
 _INFLECTIONS = (

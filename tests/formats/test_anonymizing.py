@@ -113,7 +113,7 @@ def test_a_name_goes_however_the_chat_gave_it_away(clue, text, clean):
 
 def test_a_piece_of_a_handle_that_everyone_uses_as_a_word_stays_but_a_given_name_goes():
     chat = [said("gitlab-fan", "cc @Kubernetes"), said("Hesper Quince", "hi")]
-    chat += [said("bo", "Hesper runs GitLab on Kubernetes")] * 40
+    chat += [said("bo", "Hesper runs GitLab on Kubernetes")] * 60
     assert (
         Anonymizer(chat).text("Hesper: GitLab, Kubernetes or @Kubernetes") == "person2: GitLab, Kubernetes or @person4"
     )
