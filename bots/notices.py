@@ -110,7 +110,7 @@ class Hints:
         """The best answered question, if it is close enough to be offered unasked."""
         query = {"limit": NEAREST, "min_score": 0 if self.pick else HINT_SCORE, "answered": True}
         found = await self.rooms.similar(view, question.full_text, question, **query)
-        nearest = [earlier for earlier, _ in found if earlier.answer][:NEAREST]
-        return next(
-            iter(await asyncio.to_thread(self.pick, question.full_text, nearest) if self.pick else nearest), None
-        )
+        # Whoever asks a second time has seen the first answer.
+        nearest = [each for each, _ in found if each.answer and each.person != question.person][:NEAREST]
+        picked = await asyncio.to_thread(self.pick, question.full_text, nearest) if self.pick else nearest
+        return next(iter(picked), None)

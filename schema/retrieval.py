@@ -12,7 +12,7 @@ from .thread import Thread
 
 CLOSE_SCORE = 0.15
 """The score from which a thread is offered as close. Under a fifth of the questions that are new get such an offer."""
-HINT_SCORE = 0.6
+HINT_SCORE = 0.7
 """The score from which a hint is worth giving unasked."""
 NEAREST = 10
 """How many of the nearest a language model picks among."""

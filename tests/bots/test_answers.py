@@ -174,6 +174,7 @@ async def test_only_with_hints_is_an_asker_told_once_of_an_earlier_answer_that_t
         await chat.say("gus", AGAIN, bot=True)
         await chat.say("hal", AGAIN, timestamp=datetime.now(UTC) - timedelta(hours=1))
         await chat.say("ivy", AGAIN)
+        await chat.say("ana", AGAIN)
         await settled(bot)
     hint = [
         ("cy", "This may have been answered before:"),
