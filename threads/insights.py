@@ -74,10 +74,11 @@ class Insights(Retrieval):
         return self._encoder
 
     async def _add(self, source: LocalChannel, need: Need) -> None:
-        add = partial(asyncio.to_thread, self.index.update, source.channel)
+        add = partial(self.index.update, source.channel)
         if need == "messages":
             async for messages in source.scan(Period()):
-                await add(IndexUpdate(messages=messages))
+                await asyncio.to_thread(add, IndexUpdate(messages=messages))
         else:
             async for records in all_records(source):
-                await add(IndexUpdate(questions=await indexed_questions(source, [each.seq for each in records])))
+                questions = await indexed_questions(source, [each.seq for each in records])
+                await asyncio.to_thread(add, IndexUpdate(questions=questions))

@@ -19,7 +19,7 @@ from ..formats.writers.markdown import literal
 from ..formats.writers.results import write_json
 from ..formats.writers.table import write_table
 from ..formats.writers.wording import NO_TEXT, link
-from ..schema import Digest, DigestThread, Faq, FaqEntry, Question, SimilarThread, SimilarThreads
+from ..schema import Digest, DigestThread, Faq, FaqEntry, Question, SimilarThread, SimilarThreads, StoredMessage
 from ..schema.period import empty_notice
 from ..schema.text import count, duration, plural
 from .text import excerpt, title_of
@@ -164,8 +164,9 @@ def _state(thread: DigestThread) -> str:
     return "resolved" if thread.resolved else thread.asked.outcome if thread.asked else ""
 
 
-def _quoted(text: str, length: int = 280) -> str:
-    return one_line(excerpt(text, length)) or NO_TEXT
+def _quoted(message: StoredMessage, length: int = 280) -> str:
+    text = message.full_text if isinstance(message, Question) else message.text
+    return one_line(excerpt(text, length, message.addressees)) or NO_TEXT
 
 
 def _likelihood(thread: SimilarThread) -> str:
@@ -179,32 +180,29 @@ def _history(entry: FaqEntry) -> str:
 
 def _lines(question: Question) -> list[str]:
     """The start of its answer, whose lines may be steps or code, without the asker's name before each."""
-    name = re.escape(question.author)
-    text = re.sub(rf"(?m)^(?:@?{name}[:,]|@{name} ) *", "", question.answer_text or "")
-    first, *rest = [line for line in text[:_LONGEST_ANSWER].splitlines() if line.strip("` ")] or [""]
-    lines = [*filter(None, [excerpt(first, _LONGEST_ANSWER)]), *(line.rstrip() for line in rest)]
-    is_cut = len(text) > _LONGEST_ANSWER or len(lines) > _ANSWER_LINES
-    return [one_line(line) for line in lines[:_ANSWER_LINES]] + ["…"] * is_cut
+    name, text = re.escape(question.author), question.answer_text or ""
+    shown = re.sub(rf"(?m)^(?:(?:@?{name}[:,]|@\**{name}\**,? ) *|```\w*$)", "", text[:_LONGEST_ANSWER])
+    lines = [one_line(line) for line in shown.splitlines() if line.strip("` ")]
+    return lines[:_ANSWER_LINES] + ["…"] * (len(text) > _LONGEST_ANSWER or len(lines) > _ANSWER_LINES)
 
 
 def _need(question: Question) -> str:
-    return _quoted(question.text, 200) if question.title.endswith("…") else one_line(question.title)
+    return _quoted(question, 200) if question.title.endswith("…") else one_line(question.title)
 
 
 def _asked(question: Question) -> str:
     """Empty where the title says it all."""
-    text = _quoted(question.full_text, 400)
+    text = _quoted(question, 400)
     return "" if text == question.title else text
 
 
 def _heading(thread: DigestThread) -> str:
     """A title that was cut from a short opening is given whole, and not twice."""
-    text = _quoted(thread.opening.text)
+    text = _quoted(thread.opening)
     return text if len(text) <= _LONGEST_HEADING and title_of(text) == thread.title else thread.title
 
 
 def _opening(thread: DigestThread) -> str:
     """Empty where the heading says it all."""
-    opens = thread.asked and thread.asked.id == thread.opening.id
-    text = _quoted(thread.asked.full_text if thread.asked and opens else thread.opening.text)
+    text = _quoted(thread.asked if thread.asked and thread.asked.id == thread.opening.id else thread.opening)
     return "" if _heading(thread) == text else text

@@ -38,6 +38,7 @@ _FILLER = re.compile(
 _MENTIONS = re.compile(r"(?:(?:<@[!&]?\w+>|@[\w./-]+)[\s,:;]*)+")
 _SUBJECT = (
     r"(?:and|or|'s|says|said|told|wrote|means|meant|mentioned|suggested|knows|gives|throws|fails|works|seems"
+    r"|\w{3,}ed (?:an?|that|me)"
     r"|(?:is|was|has|does|did|can|will)(?:n'?t|'t)?(?! (?:it|there|this|that|the|my|your?|i|we|any|some|u\b)))\b"
 )
 _ADDRESS = re.compile(rf"(?:<@[!&]?\w+>|@[\w.-]++)(?:\s*[,:;][\s,:;]*|$|\s++(?!{_SUBJECT}))", re.I)
@@ -51,14 +52,10 @@ _FILE = re.compile(
 _MARKDOWN_LINK = re.compile(r"\[([^\[\]\n]{0,200})\]\([^)\s]*/[^)\s]*\)")
 _LINK = re.compile(r"\b(?:https?://|www\.)(?:www\.)?([^\s/?]*)(?:\S*[^\s?])?")
 _CODE = re.compile(r"```.*?(?:```|$)", re.S)
+_FENCE = re.compile(r"```(?:\w{1,12}$)?", re.M)
 _QUOTE = re.compile(r"^(?:>|&gt;) .*$", re.M)
 _DECORATION = re.compile(r"(?<!\w):[a-z_+][\w+-]*:|\*\*|[\u200e\u200f]")
 _LETTERS = re.compile(r"[^\W\d_]{2}")
-
-
-def is_greeting(text: str) -> bool:
-    """Nothing but a hello, or small talk."""
-    return len(text) <= 100 and _GREETING.fullmatch(_spaced(text)) is not None
 
 
 def is_filler(words: str) -> bool:
@@ -71,9 +68,9 @@ def own_words(text: str, addressees: Sequence[str] = ()) -> str:
     words = _spaced(text)
     if "](" in words:
         words = _MARKDOWN_LINK.sub(r"\1", _FILE.sub(" ", words))
-    for pattern in (_CODE, _QUOTE, _FILE, _DECORATION):
+    for pattern in (_CODE, _QUOTE, _FILE):
         words = pattern.sub(" ", words)
-    return without_opening(words, addressees)
+    return without_opening(_DECORATION.sub("", words), addressees)
 
 
 def without_links(text: str, instead: str = " ") -> str:
@@ -99,7 +96,8 @@ def fallback_title(message: StoredMessage) -> str:
     if message.deleted:
         return ""
     start = message.text[:_READ]
-    if is_greeting(start) or (_LETTERS.search(words := own_words(start)) and is_filler(words)):
+    is_greeting = len(start) <= 100 and _GREETING.fullmatch(_spaced(start))
+    if is_greeting or (_LETTERS.search(words := own_words(start)) and is_filler(words)):
         return title_of(start)
     if _FILE.search(start):
         return title_of(f"A file from {message.author}")
@@ -108,10 +106,10 @@ def fallback_title(message: StoredMessage) -> str:
     return title_of(f"{'Code' if '```' in start else 'A message'} from {message.author}")
 
 
-def excerpt(text: str, length: int) -> str:
+def excerpt(text: str, length: int, addressees: Sequence[str] = ()) -> str:
     """For quoting in a digest: on one line, without its opening greeting and mentions, and without markup."""
     words = _MARKDOWN_LINK.sub(r"\1", _FILE.sub(" [file] ", _spaced(text)))
-    words = without_opening(_DECORATION.sub("", _QUOTE.sub(" ", words)).replace("```", " "))
+    words = without_opening(_FENCE.sub(" ", _DECORATION.sub("", _QUOTE.sub(" ", words))), addressees)
     return title_of(words or text, length)
 
 
@@ -130,9 +128,13 @@ def without_opening(text: str, addressees: Sequence[str] = ()) -> str:
     for name in addressees[:2]:
         if words.startswith((f"{name}:", f"{name},")):
             words = words[len(name) + 1 :].lstrip()
-    while opening := _ADDRESS.match(words) or _GREETING.match(words):
-        words = words[opening.end() :]
-    return words
+    while True:
+        # A name may have several words.
+        name = max((each for each in addressees if words.startswith(f"@{each}")), key=len, default="")
+        rest = "@x" + words[len(name) + 1 :] if name else words
+        if not (opening := _ADDRESS.match(rest) or _GREETING.match(rest)):
+            return words
+        words = rest[opening.end() :]
 
 
 def _spaced(text: str) -> str:

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+from io import StringIO
 
 import pytest
 
@@ -18,7 +19,7 @@ from unbraid.schema import UnbraidError
 from unbraid.threads.anonymous import anonymous
 from unbraid.threads.local import LocalChannel
 from unbraid.threads.questions.listing import list_questions
-from unbraid.threads.report import QUESTION_FORMATS
+from unbraid.threads.report import QUESTION_FORMATS, write_questions
 
 LINES = [
     {"id": "q", "author": "Ana Silva", "text": "=1+1 <b>how</b> do I mount a disk?", "url": "https://chat.example/q"},
@@ -124,3 +125,10 @@ def test_messages_that_outgrow_memory_give_the_same_threads(monkeypatch):
     monkeypatch.setattr("unbraid.threads.local._HELD_BYTES", 1)
     written = LocalChannel.of(messages, ToyJudge())
     assert (list(written), all_threads(written)) == (messages, all_threads(held))
+
+
+async def test_an_answer_loses_only_the_askers_name():
+    answer = "@Ana Silva try [the docs](https://docs.example/a)\n@cy wrote them\n```sh\nmake\n```"
+    channel, out = LocalChannel.of(chat(("Ana Silva", "how?", None), ("bo", answer, 1)), ToyJudge()), StringIO()
+    write_questions((await list_questions([channel], open=False)).messages, "text", out)
+    assert "Answer from bo: try [the docs](https://docs.example/a)\n    @cy wrote them\n    make\n" in out.getvalue()

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.threads.chatting import alone, chat
-from unbraid.threads.text import fallback_title, is_greeting, telling_title
+from unbraid.threads.text import fallback_title, telling_title
 
 
 def title(text, **fields):
@@ -24,6 +24,9 @@ def title(text, **fields):
         ("https://www.example.org/a?b=1", "A link to example.org"),
         ("```\nls\n```", "Code from ana"),
         ("hi all", "hi all"),
+        ("Boa noite, pessoal", "Boa noite, pessoal"),
+        ("history is gone", "history is gone"),
+        ("@bo noticed a leak", "@bo noticed a leak"),
         ("can anyone help?", "can anyone help?"),
         ("Hi all, @bo the build is red", "the build is red"),
         ("Всем привет! Как обновить базу?", "Как обновить базу?"),
@@ -47,6 +50,6 @@ def test_a_plea_or_a_roll_call_waits_for_a_better_title():
     assert not any(map(telling_title, alone("anyone here?", "hi, I have a question", "please help me!", "yes", "i am")))
 
 
-def test_a_greeting_is_nothing_but_a_hello():
-    assert all(map(is_greeting, ["Hi", "hey guys :)", "good morning, everyone!", "你好", "Boa noite, pessoal"]))
-    assert not any(map(is_greeting, ["history is gone", "hi, it broke", ""]))
+@pytest.mark.parametrize("text", ["@Bo van Dijk why is it red?", "Hi @**Bo van Dijk**, why is it red?"])
+def test_a_name_of_several_words_goes_whole(text):
+    assert title(text, addressees=["Bo", "Bo van Dijk"]) == "why is it red?"
