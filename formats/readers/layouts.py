@@ -178,7 +178,7 @@ _KAKAO_TITLE = _patterns(
     rf"KakaoTalk Chats with (?P<channel>.+?){_KAKAO_MEMBERS}(?:-\d+\.txt)?\s*",
     rf"(?P<channel>.+?){_KAKAO_MEMBERS} (?:with )?KakaoTalk Chats\s*",
 )
-_KAKAO_NOTICE = (
+KAKAO_NOTICE = (
     r"(?P<text>.{1,500}님[이을] (?:들어왔|나갔|초대[했하]였?|내보냈|부?방장(?:이 되|에서 해제되)었)습니다\..*"
     r"|.{1,100} (?:joined|left) this chatroom\..*|[A-Z][^.,]{1,40} invited [A-Z].{1,200}\."
     r"|(?:채팅방 관리자가 메시지를 가렸|메시지가 삭제되었)습니다\.|The message has been deleted\.)"
@@ -226,7 +226,7 @@ LAYOUTS = (
         _patterns(
             r"\[(?P<author>.{1,100}?)\] \[(?P<stamp>[^\]]{4,14})\] ?(?P<text>.*)",
             r"-{5,} (?P<day>.{8,40}?) -{5,}\s*",
-            _KAKAO_NOTICE,
+            KAKAO_NOTICE,
         ),
         sign=re.compile(r"^-{5,} .{8,40} -{5}", re.M),
         preamble=_KAKAO_TITLE,

@@ -19,6 +19,7 @@ from ..record import Draft
 from ..writers.table import unguard
 from . import discord, rows
 from .columns import ColumnMap
+from .layouts import KAKAO_NOTICE
 
 _SEPARATORS = ",;\t|"
 _HEADER_ROWS, _WIDEST, _LONGEST = 200, 1000, 2**20
@@ -137,6 +138,8 @@ def read(source: Source, header: TableHeader) -> Iterator[Draft]:
         if from_discord:
             discord.mend_row(draft.fields)
             draft.origin = discord.ORIGIN
+        elif header.names == ["Date", "User", "Message"] and re.fullmatch(KAKAO_NOTICE, draft.fields["text"]):
+            draft.fields["kind"] = "system"  # KakaoTalk for Mac
         yield draft
 
 

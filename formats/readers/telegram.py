@@ -113,33 +113,50 @@ def _note_people(source: Source, record: Object) -> None:
             source.note_person(_user(first_text(part, "user_id")), first_text(part, "text"))
 
 
-def _finish(link: str, topics: set[str], draft: Draft) -> None:
+class _Topics:
     """In a forum, a message that replies to nothing names its topic instead."""
-    if draft.fields.get("reply_to") in topics:
-        draft.fields["reply_to"] = None
-    if link and draft.fields["id"]:
-        draft.fields["url"] = f"{link}/{draft.fields['id']}"
+
+    def __init__(self) -> None:
+        self._created, self._spoken, self._replies = set[str](), set[str](), Counter[str]()
+        self.may_be_forum = True
+
+    def note(self, fields: Object, *, creates: bool) -> None:
+        if fields["kind"] != "system":
+            self._spoken.add(fields["id"])
+            self._replies[fields["reply_to"] or ""] += 1
+        elif creates:
+            self._created.add(fields["id"])
+
+    def finish(self, link: str, draft: Draft) -> None:
+        """The export may begin after a topic was created. What many reply to, and nobody was seen to say, is one."""
+        fields, many = draft.fields, 3 if "" in self._replies else 2  # only in a forum does every message reply
+        unseen = (
+            self.may_be_forum and (parent := fields["reply_to"]) not in self._spoken and self._replies[parent] >= many
+        )
+        if unseen or fields["reply_to"] in self._created:
+            fields["reply_to"] = None
+        if link and fields["id"]:
+            fields["url"] = f"{link}/{fields['id']}"
 
 
 def read(document: JsonDocument, path: str, timeline: Timeline) -> None:
-    chats: list[tuple[Object, Part, set[str]]] = []
+    chats: list[tuple[Object, Part, _Topics]] = []
     lists = CHATS if path in CHATS else [path]
     for where, record, head, timestamp in timed_records(document, lists, "date_unixtime", "date"):
         if not chats or chats[-1][0] is not head:
-            chats.append((head, timeline.part(document.source, Origin("telegram")), set()))
+            chats.append((head, timeline.part(document.source, Origin("telegram")), _Topics()))
         _, part, topics = chats[-1]
         draft = _draft(where, record)
         draft.fields["timestamp"] = timestamp
         part.add(draft)
+        topics.note(draft.fields, creates=record.get("action") == "topic_created")
         if not _NAMING.isdisjoint(record) or draft.fields["mentions"]:
             _note_people(document.source, record)
-        if record.get("action") == "topic_created":
-            topics.add(draft.fields["id"])
     for head, part, topics in chats:
         chat_id, kind = first_text(head, "id"), first_text(head, "type")
         link = f"https://t.me/c/{chat_id}" if chat_id and kind.endswith(("supergroup", "channel")) else ""
         part.name, part.origin = first_text(head, "name", "type"), Origin("telegram", "", chat_id)
-        part.finish = partial(_finish, link, topics)
+        part.finish, topics.may_be_forum = partial(topics.finish, link), kind.endswith("supergroup")
         if kind == "personal_chat":
             document.source.note_person(_user(chat_id), part.name)
 
@@ -177,14 +194,14 @@ def read_page(source: Source, timeline: Timeline) -> None:
     folder = source.path.parent
     part = timeline.part(source, Origin("telegram", folder.name if re.fullmatch(r"chat_\d+", folder.name) else ""))
     dates = Dates(source, lambda: (page.attribute("title", "date") for page in fragments(source, _MESSAGE_TAG)))
-    topics, spoken, timestamp = timeline.notes.get(("telegram", folder), (set(), set(), None))
+    topics, timestamp = timeline.notes.get(("telegram", folder), (_Topics(), None))
     author, waiting = NOBODY, list[Draft]()
-    elsewhere = Counter[str]()
 
     def release() -> None:
         for draft in waiting:
             draft.fields["timestamp"] = timestamp
             part.add(draft)
+            topics.note(draft.fields, creates=" created topic " in draft.fields["text"])
         waiting.clear()
 
     for page in fragments(source, _MESSAGE_TAG):
@@ -201,17 +218,10 @@ def read_page(source: Source, timeline: Timeline) -> None:
             waiting.append(Draft(page.where, fields | {"reply_to": parent}))
             timestamp = _page_time(source, dates, page.attribute("title", "date"), page.where)
             release()
-            spoken.add(key)
-            elsewhere[parent] += parent not in spoken
         elif parse_stamp(text := page.text("service")) and key.startswith("-"):  # a day's heading
             timestamp = timestamp or dates.parse(text, page.where)
         else:
-            waiting.append(Draft(page.where, {"id": key, "author": NOBODY, "text": text, "kind": "system"}))
-            if " created topic " in text:
-                topics.add(key)
+            fields = {"id": key, "author": NOBODY, "text": text, "kind": "system", "reply_to": ""}
+            waiting.append(Draft(page.where, fields))
     release()
-    timeline.notes["telegram", folder] = topics, spoken, timestamp
-    # The page that created a topic may be missing. What many reply to, and nobody was seen to say, is one.
-    many = 3 if "" in elsewhere else 2  # only in a forum does every message reply
-    topics.update(key for key, replies in elsewhere.items() if replies >= many)
-    part.finish = partial(_finish, "", topics)
+    timeline.notes["telegram", folder], part.finish = (topics, timestamp), partial(topics.finish, "")

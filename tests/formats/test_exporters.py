@@ -276,6 +276,11 @@ def test_a_telegram_page_of_notices_alone_is_dated_by_its_heading(reader):
     assert f"{joined.timestamp:%F}" == "2024-03-04"
 
 
+def test_a_forums_json_from_after_a_topic_was_created_does_not_collapse(reader):
+    said = [telegram_message(number, reply_to_message_id=to) for number, to in ((5, 1), (6, 1), (7, 6))]
+    assert [m.reply_to for m in reader.messages(json.dumps(samples.telegram_chat(*said)))] == [None, None, "6"]
+
+
 def test_a_forums_later_page_alone_does_not_collapse(reader):
     inner = '<div class="reply_to"><a href="messages.html#go_to_message1">this</a></div><div class="text">hi</div>'
     page = telegram_page(*(bubble(number, "Ana", inner) for number in (5, 6)))

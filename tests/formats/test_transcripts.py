@@ -79,6 +79,11 @@ def test_a_chat_may_open_with_hundreds_of_joins(reader):
     assert len(reader.messages("14/03/2024, 09:00 - Bo joined\n" * 300 + "14/03/2024, 10:00 - Ana: hi\n")) == 301
 
 
+def test_kakaotalks_csv_has_notices(reader):
+    table = 'Date,User,Message\n2024-03-14 21:05:00,"Bo","Bo님이 들어왔습니다."\n2024-03-14 21:06:00,"Bo","hi"\n'
+    assert [message.kind for message in reader.messages(table)] == ["system", "message"]
+
+
 def test_subtitles_are_not_chat(reader):
     with pytest.raises(UnbraidError, match="is not a known"):
         reader.records("WEBVTT\n\n1\n00:00:01.000 --> 00:00:02.000\nAna: hi\n")
