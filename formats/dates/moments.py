@@ -19,6 +19,8 @@ from .stamps import Numerals, Stamp, parse_stamp
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 _SPREADSHEET_DAYS = (30_000, 60_000)  # 1982 to 2064
+_SETTLING_DATES = 10
+"""After so many with a number over 12, the rest of a file need not be read for its order."""
 _NUMBER = re.compile(r"-?\d{1,20}([.,]\d+)?([eE]\+?\d\d?)?")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.Z+-]*|(19|20)\d{6}T?\d{6}Z?")
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
@@ -53,7 +55,11 @@ def _days(dates: list[Numerals], order: DateOrder) -> list[date]:
 
 def infer_order(written: Iterable[Numerals]) -> DateOrder | None:
     """The order that makes the dates possible and, failing that, chronological. `None` if two do."""
-    dates = [numerals for numerals, _ in groupby(written)]
+    dates, telling = [], 0
+    for numerals, _ in groupby(written):
+        dates.append(numerals)
+        if (telling := telling + (max(numerals.first, numerals.second) > 12)) == _SETTLING_DATES:
+            break
     days = {order: _days(dates, order) for order in get_args(DateOrder)}
     # Nearly any two-digit date can be read with the year first, and few are meant so.
     most = max(map(len, days.values()))

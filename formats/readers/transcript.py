@@ -103,7 +103,7 @@ def read(layout: Layout, source: Source) -> Iterator[Draft]:
                 dates.clock.turn_to(named.date())
                 now = midnight(named.date())
         elif stamp := parts.get("stamp"):
-            now = dates.of_record(_DOTTED_TIME.sub(r"\1:", stamp), where)
+            now = dates.of_record(stamp if layout.dated else _DOTTED_TIME.sub(r"\1:", stamp), where)
             if layout.names_days and dates.clock.day == UNDATED:
                 raise FormatError(f"{source.name}: no line above {where} has a readable date", "unreadable_dates")
         text = "\n".join(lines).rstrip()
