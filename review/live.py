@@ -49,7 +49,7 @@ class _Channel:
     """How many messages wait, or `inf` for a backlog."""
     since: float = field(default_factory=monotonic)
     """When the oldest of them was heard."""
-    heard_at: float = 0
+    heard_at: float = field(default_factory=monotonic)
     visit: Visit | None = None
     failures: int = 0
     retry_at: float = 0
