@@ -2,8 +2,9 @@ import gzip
 import json
 import re
 import sqlite3
-from contextlib import closing
+from contextlib import closing, nullcontext
 from threading import Barrier
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,6 +17,7 @@ from unbraid.models import Engine
 from unbraid.review.files import review_messages
 from unbraid.review.llm import room
 from unbraid.review.llm.answer import read_links, read_requests
+from unbraid.review.llm.offers import OfferChecker
 from unbraid.review.reviewer import ReviewError, WeakModelError
 from unbraid.schema import Mark, Period
 from unbraid.threads.questions.model import QuestionModel
@@ -148,6 +150,22 @@ def test_it_can_ask_about_doubtful_windows_alone(run, endpoint):
     after, said = run(glued(FOUR_WINDOWS, changes={90: {"confidence": 0.4}}), doubtful=True)
     assert [int(message.id) for message in after if message.source == "review"] == list(range(80, 135))
     assert (len(endpoint.requests), ": 1 request," in said) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("answer", "picked"),
+    [
+        ("3 1 99", ["2", "0"]),
+        ("**3 and 1**\n\n2 is about something else.", ["2", "0"]),
+        ("Line 2 is not it.\n\nAnswer: None.", []),
+        ("1 is not it, and 2 may be.", None),
+    ],
+)
+def test_an_offer_is_picked_only_by_a_plain_list_of_numbers(llm, endpoint, answer, picked):
+    endpoint.usually, checker = says(answer), OfferChecker(llm().endpoint)
+    earlier = [SimpleNamespace(id=each.id, full_text=each.text) for each in glued(3)]
+    with pytest.raises(ReviewError, match="neither numbers") if picked is None else nullcontext():
+        assert [each.id for each in checker.pick("wifi?", earlier)] == picked
 
 
 def chained(prompt):

@@ -315,7 +315,7 @@ def test_a_feed_that_falls_silent_is_replaced_and_nothing_is_missed(page, room):
 
 
 def test_a_read_that_hangs_is_made_again(page, room):
-    page.add_init_script("{ const limit = AbortSignal.timeout; AbortSignal.timeout = (ms) => limit.call(AbortSignal, ms / 30) }")
+    page.add_init_script("AbortSignal.timeout = AbortSignal.timeout.bind(AbortSignal, 1500)")
     page.route("**/messages?order=desc*", lambda route: None, times=1)
     room.open(page)
     expect(texts(page)).to_have_count(4)
