@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from functools import wraps
+from functools import partial, wraps
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Annotated, Any, ParamSpec, TypeAlias
 
@@ -15,7 +15,7 @@ from pydantic import Field
 from ..client import AsyncClient
 from ..client.process import if_there
 from ..formats.writers.controls import one_line
-from ..schema import Digest, UnbraidError
+from ..schema import UnbraidError
 from ..schema.text import count
 from . import replies
 
@@ -67,17 +67,26 @@ def build_server(source: "AsyncClient | Future[ExportedChat]") -> MCPServer:
         except TimeoutError:
             raise UnbraidError("the files are still being read and threaded; ask again") from None
 
-    async def during(
-        channel: str | None, since: str | None, until: str | None, limit: int, render: Callable[..., Awaitable[str]]
+    async def answer(
+        route: str,
+        render: Callable[[Any], str],
+        channel: str | None,
+        since: str | None,
+        until: str | None,
+        **query: Any,
     ) -> str:
-        """`render` takes the chat, and the query's period and limit as keywords."""
-        chat, period = await opened(), {}
+        """Puts the query to the chat's method `route`, for as many items as fit in a reply."""
+        chat = await opened()
         if since or until:
             resolved = await chat.period(channel or None, since=since, until=until)
             if notice := resolved.notice('since="{}" until="{}"'):
                 return f"Nothing was found: {notice}."
-            period = {"since": resolved.since, "until": resolved.until}
-        return await replies.fitted(lambda fewer: render(chat, **period, limit=fewer), limit)
+            query |= {"since": resolved.since, "until": resolved.until}
+
+        async def attempt(limit: int) -> str:
+            return render(await getattr(chat, route)(channel or None, **query | {"limit": limit}))
+
+        return await replies.fitted(attempt, query["limit"])
 
     @tool
     async def channels(prefix: str = "", after: After = None, limit: Limit = 200) -> str:
@@ -103,12 +112,8 @@ def build_server(source: "AsyncClient | Future[ExportedChat]") -> MCPServer:
         """Messages that have all the words, newest first. `thread` gives the conversation of each."""
         if not (q.strip() or author):
             raise UnbraidError("give words in `q`, or an `author`")
-
-        async def render(chat: Chat, **query: Any) -> str:
-            page = await chat.search(channel or None, q, author=author, after=after, **query)
-            return replies.page(map(replies.found, page.messages), page.next, "No message has all of those words.")
-
-        return await during(channel, since, until, limit, render)
+        query = {"q": q, "author": author, "after": after, "limit": limit}
+        return await answer("search", replies.messages, channel, since, until, **query)
 
     @tool
     async def similar(
@@ -119,11 +124,7 @@ def build_server(source: "AsyncClient | Future[ExportedChat]") -> MCPServer:
         limit: FewLimit = 5,
     ) -> str:
         """Earlier questions like it, best first, each with its answer. One that is marked unsure may be unrelated."""
-
-        async def render(chat: Chat, **query: Any) -> str:
-            return replies.similar(await chat.similar(channel or None, text, min_score=0, **query))
-
-        return await during(channel, since, until, limit, render)
+        return await answer("similar", replies.similar, channel, since, until, text=text, min_score=0, limit=limit)
 
     @tool
     async def thread(
@@ -158,36 +159,20 @@ def build_server(source: "AsyncClient | Future[ExportedChat]") -> MCPServer:
         limit: Limit = 20,
     ) -> str:
         """Questions that nobody has taken up, newest first, those in the middle of a thread too."""
-
-        async def render(chat: Chat, **query: Any) -> str:
-            page = await chat.questions(channel or None, after=after, **query)
-            return replies.page(map(replies.question, page.messages), page.next, "No question is waiting.")
-
-        return await during(channel, since, until, limit, render)
+        return await answer("questions", replies.questions, channel, since, until, after=after, limit=limit)
 
     @tool
     async def faq(
         channel: ChannelArgument = None, since: Since = None, until: Until = None, limit: FewLimit = 10
     ) -> str:
         """What keeps being asked, the most asked first, each with its best answer."""
-
-        async def render(chat: Chat, **query: Any) -> str:
-            return replies.faq(await chat.faq(channel or None, **query))
-
-        return await during(channel, since, until, limit, render)
+        return await answer("faq", replies.faq, channel, since, until, limit=limit)
 
     @tool
     async def digest(
         channel: ChannelArgument = None, since: Since = None, until: Until = None, limit: FewLimit = 10
     ) -> str:
         """A period's main threads with their answers and its open questions (`limit` of each), and who helped."""
-        whole: list[Digest] = []
-
-        async def render(chat: Chat, limit: int, **query: Any) -> str:
-            if not whole:  # it reads the whole period, so it is asked for once
-                whole.append(await chat.digest(channel or None, limit=limit, **query))
-            return replies.digest(whole[0], limit)
-
-        return await during(channel, since, until, limit, render)
+        return await answer("digest", partial(replies.digest, limit=limit), channel, since, until, limit=limit)
 
     return server

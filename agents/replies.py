@@ -6,7 +6,18 @@ What people wrote stands after a name, and a line that goes on is indented, so n
 from collections.abc import Awaitable, Callable, Iterable
 
 from ..formats.writers.controls import escape_controls, one_line
-from ..schema import DOUBTFUL, Digest, Faq, Question, SimilarThreads, StoredMessage, Thread, ThreadDetail
+from ..schema import (
+    DOUBTFUL,
+    Digest,
+    Faq,
+    MessagePage,
+    Question,
+    QuestionPage,
+    SimilarThreads,
+    StoredMessage,
+    Thread,
+    ThreadDetail,
+)
 from ..schema.text import count
 
 LONGEST_REPLY = 8000
@@ -26,8 +37,15 @@ def page(items: Iterable[str], after: str | None, nothing: str) -> str:
     return ("\n".join(items) or nothing) + (f'\nMore with after="{after}"' if after else "")
 
 
-def found(message: StoredMessage) -> str:
-    return f"{_label(message, message.channel, _link(message.url))} {_said(message, message.text, EXCERPT)}"
+def messages(found: MessagePage) -> str:
+    shown = (
+        f"{_label(each, each.channel, _link(each.url))} {_said(each, each.text, EXCERPT)}" for each in found.messages
+    )
+    return page(shown, found.next, "No message has all of those words.")
+
+
+def questions(found: QuestionPage) -> str:
+    return page(map(_question, found.messages), found.next, "No question is waiting.")
 
 
 def part(message: StoredMessage, start: int) -> str:
@@ -49,7 +67,7 @@ def conversation(channel: str, thread: ThreadDetail) -> str:
     return page([_heading(channel, thread), *lines], thread.next, "")
 
 
-def question(asked: Question, *notes: str) -> str:
+def _question(asked: Question, *notes: str) -> str:
     label = _label(asked, asked.channel, asked.outcome, *notes, _link(asked.url))
     return "\n".join([f"Q {label} {_said(asked, asked.full_text, EXCERPT)}", *_answer(asked)])
 
@@ -57,19 +75,20 @@ def question(asked: Question, *notes: str) -> str:
 def similar(found: SimilarThreads) -> str:
     """The close ones, or else the nearest."""
     threads = [each for each in found.threads if each.close] or found.threads
-    shown = (question(each.question, f"score {each.score:.2f}", "" if each.close else "unsure") for each in threads)
+    shown = (_question(each.question, f"score {each.score:.2f}", "" if each.close else "unsure") for each in threads)
     return page(shown, None, "Nothing like it has been asked.")
 
 
 def faq(entries: Faq) -> str:
     shown = [
-        question(each.questions[0], f"asked {count(each.count, 'time')}, last on {each.last_asked_at:%Y-%m-%d}")
+        _question(each.questions[0], f"asked {count(each.count, 'time')}, last on {each.last_asked_at:%Y-%m-%d}")
         for each in entries.entries
     ]
     return page(shown, None, "Nothing has been asked by two people.")
 
 
 def digest(summary: Digest, limit: int) -> str:
+    """It is made to fit here, since asking for it again would read the whole period again."""
     if not summary.messages:
         return "No messages."
     lines = [
@@ -83,7 +102,8 @@ def digest(summary: Digest, limit: int) -> str:
         f"Q {_label(each, each.channel)} {_said(each, each.title, EXCERPT)}" for each in summary.open_questions[:limit]
     ]
     helpers = ", ".join(f"{one_line(each.author)} ({each.threads})" for each in summary.helpers[:_PEOPLE])
-    return "\n".join(filter(None, [*lines, helpers and f"Who helped, with how many questions: {helpers}"]))
+    reply = "\n".join(filter(None, [*lines, helpers and f"Who helped, with how many questions: {helpers}"]))
+    return digest(summary, limit - 1) if len(reply) > LONGEST_REPLY and limit > 1 else reply
 
 
 def _heading(channel: str, thread: Thread) -> str:

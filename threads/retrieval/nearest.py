@@ -54,10 +54,8 @@ def candidates(
             slots = slots[(table.rows["standing"][slots] > 0) == among.answered]
         if among.exclude:
             inside = [key for key, name in names.items() if among.exclude_in in (None, name)]
-            own = (table.rows["thread"][slots] == key_of(among.exclude)) & np.isin(
-                table.places["channel"][slots], inside
-            )
-            slots = slots[~own]
+            elsewhere = ~np.isin(table.places["channel"][slots], inside)
+            slots = slots[elsewhere | (table.rows["thread"][slots] != key_of(among.exclude))]
 
         # An encoder's vectors tell all that the shipped ones do.
         meanings, meaning = table.rows["vector"], background.direction(asked)
