@@ -124,7 +124,7 @@ class StoredRetrieval(Retrieval):
                 if monotonic() > deadline:
                     return True
         encoder = await self._usable_encoder()
-        while encoder and await self._encode_some(encoder):
+        while encoder and await self._encode_some(encoder, states):
             if monotonic() > deadline:
                 return True
         return False

@@ -1,10 +1,12 @@
+import numpy as np
 import pytest
 
 from tests.store.doubles import ToyJudge
 from tests.threads.chatting import alone, chat, ids
 from unbraid.threads.insights import Insights
 from unbraid.threads.local import LocalChannel
-from unbraid.threads.retrieval import faq
+from unbraid.threads.retrieval import faq, similarity
+from unbraid.threads.retrieval.queries import Encoder
 
 ASKED = [
     "How do I reset my password?",
@@ -86,3 +88,19 @@ async def test_among_many_questions_the_faq_still_gathers_each_need_whole(monkey
     monkeypatch.setattr(faq, "_CELL", 50)
     entries = (await asked(*ASKED * 30).faq()).entries
     assert sorted((entry.title, entry.count) for entry in entries) == sorted((text, 31) for text in ASKED)
+
+
+async def test_a_query_waits_for_no_other_channels_questions_to_be_encoded(monkeypatch):
+    encoded = []
+
+    async def encode(texts):
+        encoded.extend(texts)
+        return np.full((len(texts), 4), 0.5)
+
+    monkeypatch.setitem(similarity.models(), "toy", similarity.SimilarityModel({"encoded_meaning": 9}, -6, [0] * 4))
+    other = [each.model_copy(update={"channel": "other"}) for each in alone(*ASKED[1:])]
+    channels = (LocalChannel.of(each, ToyJudge(mark="")) for each in (other, alone(ASKED[0])))
+    insights = Insights(*channels, encoder=Encoder("toy", encode))
+    await insights.similar("")
+    assert len((await insights.similar("xyzzy", channels=["help"])).threads) == 1
+    assert encoded == [ASKED[0], "xyzzy"]

@@ -36,7 +36,7 @@ CREATE TABLE questions (
     UNIQUE (channel, seq)
 );
 CREATE INDEX changes ON questions (version);
-CREATE INDEX encoders ON questions (encoder);
+CREATE INDEX encoders ON questions (encoder, channel);
 CREATE TABLE cited (channel, seq, question INTEGER REFERENCES questions ON DELETE CASCADE, PRIMARY KEY (question, seq))
     WITHOUT ROWID;
 CREATE INDEX citing ON cited (channel, seq);
@@ -214,9 +214,10 @@ class SearchIndex:
         found = dict(self._all(f"SELECT id, words FROM questions WHERE id {_AMONG}", _json(ids)))
         return [found.get(key, "") for key in ids]
 
-    def unencoded(self, encoder: str, limit: int) -> list[tuple[int, str]]:
+    def unencoded(self, encoder: str, channels: Collection[str], limit: int) -> list[tuple[int, str]]:
         """The ids and texts of questions that lack this encoder's vector."""
-        return self._all("SELECT id, text FROM questions WHERE encoder < ?1 OR encoder > ?1 LIMIT ?2", encoder, limit)
+        select = f"SELECT id, text FROM questions WHERE (encoder < ?1 OR encoder > ?1) AND +channel {_AMONG} LIMIT ?"
+        return self._all(select, encoder, _json(self._keys(channels)), limit)
 
     def put_encoded(self, encoder: str, texts: list[tuple[int, str]], vectors: NDArray[np.float32]) -> None:
         with self._writing() as db:

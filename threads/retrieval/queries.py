@@ -40,7 +40,7 @@ T = TypeVar("T")
 _ALWAYS = Period()
 _ENCODED_AT_ONCE = 8
 """A worker assigns nothing while it encodes."""
-_SHOWN_IN_AN_ENTRY = 100
+_SHOWN_IN_AN_ENTRY, _MANY_QUESTIONS = 100, 5000
 
 
 class EncoderError(UnbraidError):
@@ -57,8 +57,8 @@ class Retrieval(ABC):
 
     def __init__(self, index: SearchIndex) -> None:
         self.index = index
-        self._groups = LRUCache[object, list[Group]](4)
-        self._encoding, self._grouping = asyncio.Lock(), asyncio.Lock()
+        self._groups = LRUCache[object, list[Group]](8)
+        self._encoding, self._grouping = asyncio.Lock(), (asyncio.Lock(), asyncio.Lock())
 
     @abstractmethod
     async def _answer(
@@ -127,7 +127,7 @@ class Retrieval(ABC):
     async def candidates(self, text: str, among: Filter, count: int) -> Candidates:
         """The shortlist of `similar`, with its features. The channels must be indexed."""
         subject, name, encoded = subject_of_text(text), "", np.zeros(0, np.float32)
-        if subject.words and (encoder := await self._encode_questions()):
+        if subject.words and (encoder := await self._encode_questions(among.channels)):
             with suppress(EncoderError):
                 name, encoded = encoder.name, (await encoder.encode([subject.text]))[0]
         return await asyncio.to_thread(candidates, self.index, subject, name, encoded, among, count)
@@ -144,27 +144,34 @@ class Retrieval(ABC):
         """What two people or more have asked, the most asked first."""
 
         async def query(sources: Sources) -> Faq:
-            encoder = await self._encode_questions()
-            async with self._grouping:  # one at a time, as each may take much memory
-                groups = await asyncio.to_thread(self._groups_of, sources, period, encoder.name if encoder else "")
+            groups = await self._groups_of(sources, period)
             chosen = [each for each in groups if answered in (None, each.answered)][:limit]
             return Faq(entries=[entry for each in chosen if (entry := await _entry(sources, each))])
 
         return await self._answer(prefix, channels, "questions", query)
 
-    def _groups_of(self, channels: Collection[str], period: Period, encoder: str) -> list[Group]:
-        with self.index.questions(channels) as (table, names):
-            slots = table.within(names, period)
-            key = (table.birth, encoder, hash(table.places[slots].tobytes()), hash(table.rows[slots].tobytes()))
-        if key not in self._groups:
-            self._groups[key] = groups_in(self.index, channels, period, encoder)
-        return self._groups[key]
+    async def _groups_of(self, channels: Collection[str], period: Period) -> list[Group]:
+        encoder = await self._encode_questions(channels)
+        name = encoder.name if encoder else ""
 
-    async def _encode_questions(self) -> Encoder | None:
-        """The encoder, once every question has its vector."""
+        def fingerprint() -> tuple[int, ...]:
+            with self.index.questions(channels) as (table, names):
+                slots = table.within(names, period)
+                return len(slots), table.birth, hash(table.places[slots].tobytes()), hash(table.rows[slots].tobytes())
+
+        size, *rest = await asyncio.to_thread(fingerprint)
+        key = (name, *rest)
+        # Large ones take much memory, so they go one at a time, and hold up no small one.
+        async with self._grouping[size > _MANY_QUESTIONS]:
+            if key not in self._groups:
+                self._groups[key] = await asyncio.to_thread(groups_in, self.index, channels, period, name)
+            return self._groups[key]
+
+    async def _encode_questions(self, channels: Collection[str]) -> Encoder | None:
+        """The encoder, once every question of these channels has its vector."""
         if encoder := await self._usable_encoder():
             with suppress(EncoderError):
-                while await self._encode_some(encoder):
+                while await self._encode_some(encoder, channels):
                     pass
                 return encoder
         return None
@@ -173,9 +180,9 @@ class Retrieval(ABC):
         encoder = await self._find_encoder()
         return encoder if encoder and encoder.name in models() else None
 
-    async def _encode_some(self, encoder: Encoder) -> bool:
+    async def _encode_some(self, encoder: Encoder, channels: Collection[str]) -> bool:
         async with self._encoding:
-            if texts := await asyncio.to_thread(self.index.unencoded, encoder.name, _ENCODED_AT_ONCE):
+            if texts := await asyncio.to_thread(self.index.unencoded, encoder.name, channels, _ENCODED_AT_ONCE):
                 vectors = await encoder.encode([text for _, text in texts])
                 await asyncio.to_thread(self.index.put_encoded, encoder.name, texts, vectors)
             return bool(texts)
