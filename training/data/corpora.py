@@ -24,7 +24,9 @@ _PARTS: dict[str, dict[str, tuple[str, ...]]] = {
     "modern": {"train": ("train/*",), "dev": ("dev/*",)},
     "discord": {"train": ("train/*",), "dev": ("dev/*",)},
     "modern-more": {"train": ("*[!k]",), "dev": ("*dask",)},
+    "modern-requests": {"train": ("*",)},
     "made-up": {"train": ("*",)},
+    "made-up-more": {"train": ("*",)},
     "native-replies": {"train": ("unlabelled/telegram-*",)},
     "native-threads": {
         "train": ("unlabelled/slack-*[!m]", "unlabelled/zulip-*[!k]"),
@@ -112,6 +114,6 @@ def _room(data: Path, corpus: str, name: str) -> list[Log]:
 _READERS: dict[str, Callable[[Path, str, str], list[Log]]] = {
     **dict.fromkeys(("ubuntu", "channel-two", "new-domains"), _irc_logs),
     "gitter": _room,
-    "modern-more": _more_modern,
-    "made-up": lambda _, corpus, __: modern.made_up_rooms(corpus),
+    **dict.fromkeys(("modern-more", "modern-requests"), _more_modern),
+    **dict.fromkeys(("made-up", "made-up-more"), lambda _, corpus, __: modern.made_up_rooms(corpus)),
 }

@@ -29,10 +29,14 @@ def read_rows(path: Path) -> list[dict[str, Any]]:
         raise CorpusError(f"{path} is not gzipped JSON Lines: {error}") from None
 
 
+def shipped_rows(name: str) -> list[dict[str, Any]]:
+    return read_rows(SHIPPED / f"{name.replace('-', '_')}{ENDING}")
+
+
 def more_stretches(unlabelled: Path, corpus: str, pattern: str) -> list[Log]:
     """Stretches of the unlabelled rooms whose labels ship here, by line. Native threads are left out."""
     logs, read = [], cache(read_rows)
-    for stretch in read_rows(SHIPPED / f"modern_more{ENDING}"):
+    for stretch in shipped_rows(corpus):
         if fnmatch(room := stretch["room"], pattern):
             start, parents = stretch["start"], stretch["parents"]
             rows = read(unlabelled / f"{room}{ENDING}")[start : start + len(parents)]
@@ -45,8 +49,7 @@ def more_stretches(unlabelled: Path, corpus: str, pattern: str) -> list[Log]:
 
 def made_up_rooms(corpus: str) -> list[Log]:
     """A language model wrote them, labels and all. They train, and nothing is scored on them."""
-    rooms = read_rows(SHIPPED / f"made_up{ENDING}")
-    return [log_of(room["room"], corpus, room["messages"], context=0) for room in rooms]
+    return [log_of(room["room"], corpus, room["messages"], context=0) for room in shipped_rows(corpus)]
 
 
 def native_stretches(path: Path, corpus: str) -> list[Log]:

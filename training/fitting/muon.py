@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 _MOMENTUM = 0.95
 _ITERATIONS, _A, _B, _C = 5, 3.4445, -4.775, 2.0315
@@ -24,7 +24,7 @@ def orthogonalise(matrix: Tensor) -> Tensor:
 class Muon(torch.optim.Optimizer):
     """Updates are scaled to the size of AdamW's, so that the two share a learning rate."""
 
-    def __init__(self, matrices: Sequence[nn.Parameter], rate: float, decay: float) -> None:
+    def __init__(self, matrices: Sequence[Tensor], rate: float, decay: float) -> None:
         super().__init__(matrices, {"lr": rate, "weight_decay": decay})
 
     @torch.no_grad()

@@ -93,8 +93,8 @@ class Recipe(StrictModel):
 
 
 class QuestionFitting(StrictModel):
-    epochs: int = Field(default=12, ge=1)
-    learning_rate: float = Field(default=4e-3, gt=0)
+    epochs: int = Field(default=14, ge=1)
+    learning_rate: float = Field(default=8e-3, gt=0)
     weight_decay: float = Field(default=0.3, ge=0)
     dropout: float = Field(default=0.1, ge=0, lt=1 / 3)
 

@@ -54,7 +54,7 @@ def fine_tune_questions(
             )
             for line, each in questions.items()
         ]
-        made = example(messages, requests, 0, {line: each.thread_id for line, each in enumerate(messages)})
+        made = example(messages, requests, 0)
         made.known[marked] *= _MARK_WEIGHT
         made.weights[torch.isin(made.followers[0], torch.tensor(marked))] *= _MARK_WEIGHT
         examples.append([made])

@@ -12,6 +12,7 @@ from torch.nn import functional
 from ...schema import Outcome, StoredMessage
 from ...threads.questions.features import AHEAD, Array, Stretch, Words
 from ...threads.questions.network import OUTCOMES, REPLY_ROLES, ROLES, Network
+from ..fitting.muon import Muon
 from ..fitting.recipe import QuestionFitting
 from ..progress import Progress
 from .labels import Request
@@ -19,7 +20,7 @@ from .labels import Request
 _UNREAD = 0.5
 """The chance that a rare word is hidden: what a room talks about says nothing of what is a request elsewhere."""
 _REPLY_WEIGHTS = torch.tensor([1, 0.15, 0.4, 0.6])
-_BATCH, _WARM_UP = 2, 0.08
+_BATCH, _WARM_UP = 6, 0.08
 
 
 class Example(NamedTuple):
@@ -41,11 +42,11 @@ def example(
     messages: Sequence[StoredMessage],
     requests: Sequence[Request],
     first: int,
-    threads: Mapping[int, Hashable],
+    threads: Mapping[int, Hashable] | None = None,
     horizons: Array = None,
 ) -> Example:
-    """`threads` are the labelled ones. With `horizons`, each request is taken as it stood at its own."""
-    stretch = Stretch(messages, horizons)
+    """`threads` are the labelled ones, if there are any. With `horizons`, each request is taken as it stood at its own."""
+    stretch, threads = Stretch(messages, horizons), threads or dict(enumerate(each.thread_id for each in messages))
     lines, roles = np.zeros((len(messages), 2), np.float32), np.zeros((len(messages), len(ROLES)), np.float32)
     asked: list[tuple[int, float, Outcome, list[list[int]]]] = []
     for request in requests:
@@ -79,9 +80,8 @@ def _as_it_stood(
 ) -> tuple[Outcome, list[list[int]]]:
     """Its outcome before that line, and the lines in each of the `REPLY_ROLES`."""
     main, person = request.lines[0], stretch.person
-    later = [
-        line for line in range(main + 1, stretch.none) if stretch.said[line] and threads.get(line) == threads.get(main)
-    ]
+    held_in = {threads.get(line) for line in (main, *request.answers)}
+    later = [line for line in range(main + 1, stretch.none) if stretch.said[line] and threads.get(line) in held_in]
     own = [line for line in later if person[line] == person[main]]
     closing = own[-1:] if request.outcome == "dropped" else []
     if request.outcome == "solved":
@@ -157,13 +157,19 @@ def fit(
     random, network = Random(seed), TorchNetwork(start, fitting.dropout)
     network.loss(max((forms[0] for forms in examples), key=lambda each: len(each.outcomes)))
     weights = list(network.weights.values())
-    optimiser = torch.optim.AdamW(weights, betas=(0.9, 0.98), weight_decay=fitting.weight_decay, fused=True)
+    hidden = [each for each in weights if each.ndim == 2 and each.shape[1] > len(OUTCOMES)]
+    rest = [each for each in weights if each.ndim == 1 or each.shape[1] <= len(OUTCOMES)]
+    optimisers = [
+        Muon(hidden, fitting.learning_rate, fitting.weight_decay),
+        torch.optim.AdamW(rest, betas=(0.9, 0.98), weight_decay=fitting.weight_decay, fused=True),
+    ]
     order = [random.choice(forms) for _ in range(fitting.epochs) for forms in random.sample(examples, len(examples))]
     for first in progress.track(range(0, len(order), _BATCH), "questions"):
         cycle = min((first + _BATCH) / len(order) / _WARM_UP, (1 - first / len(order)) / (1 - _WARM_UP))
-        optimiser.param_groups[0]["lr"] = fitting.learning_rate * cycle
-        optimiser.zero_grad()
         torch.autograd.backward([network.loss(each) for each in order[first : first + _BATCH]])
         torch.nn.utils.clip_grad_norm_(weights, 1.0)
-        optimiser.step()
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = fitting.learning_rate * cycle
+            optimiser.step()
+            optimiser.zero_grad()
     return {name: weight.detach().numpy() for name, weight in network.weights.items()}

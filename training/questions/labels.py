@@ -10,7 +10,7 @@ import orjson
 from ...schema import Outcome
 from ..data import corpora
 from ..data.logs import CorpusError, Log, excerpt
-from ..data.modern import CONTEXT, ENDING, SHIPPED, read_rows
+from ..data.modern import CONTEXT, ENDING, read_rows, shipped_rows
 
 _UNSETTLED = 30
 """A request in a log's last lines may have been answered after them."""
@@ -39,14 +39,13 @@ def load_requests(data: Path, split: str, corpus: str) -> list[RequestLog]:
     logs = {log.name: log for log in corpora.load(data, split, [corpus])}
     if corpus in ("modern", "discord"):
         return _published(data, split, logs)
+    if corpus.startswith("made-up"):
+        return [RequestLog(logs[room["room"]], _requests(room["requests"]), 0) for room in shipped_rows(corpus)]
+    if corpus.startswith("modern"):
+        stretches = {f"{each['room']}-{each['start']}": each for each in shipped_rows(corpus)}
+        return [RequestLog(log, _requests(stretches[name]["requests"])) for name, log in logs.items()]
     found = []
-    if corpus == "made-up":
-        for room in read_rows(SHIPPED / f"made_up{ENDING}"):
-            found.append(RequestLog(logs[room["room"]], _requests(room["requests"]), 0))
-    for stretch in read_rows(SHIPPED / f"modern_more{ENDING}") if corpus == "modern-more" else ():
-        if log := logs.get(f"{stretch['room']}-{stretch['start']}"):
-            found.append(RequestLog(log, _requests(stretch["requests"])))
-    for stretch in read_rows(SHIPPED / f"irc_requests{ENDING}"):
+    for stretch in shipped_rows("irc-requests"):
         if log := logs.get(stretch["log"]):
             lines = range(*stretch["lines"])
             numbers = {str(line): number for number, line in enumerate(lines)}

@@ -78,7 +78,8 @@ def _forms(
     labelled: RequestLog, plain: Sequence[StoredMessage], varied: Sequence[StoredMessage], random: Random
 ) -> list[Example]:
     """As it is, varied, and live: a question must be judged rightly while its conversation is still going on."""
-    labels, lines = (labelled.requests, labelled.first, labelled.log.threads), np.arange(len(plain))
+    log, lines = labelled.log, np.arange(len(plain))
+    labels = labelled.requests, labelled.first, log.threads if set(log.labelled) - log.given else None
     cuts = np.cumsum([random.randint(1, _LONGEST_SEEN) for _ in lines])
     live = example(
         random.choice([plain, varied]), *labels, cuts[cuts.searchsorted(lines, "right")].clip(max=len(lines))
