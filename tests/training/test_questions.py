@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,9 +10,11 @@ from unbraid.models import Engine
 from unbraid.threads.questions.features import Stretch
 from unbraid.threads.questions.judgement import Judgement
 from unbraid.threads.questions.model import QuestionModel
+from unbraid.threads.questions.titles import sentences_of
 from unbraid.training.data.logs import Log
+from unbraid.training.evaluation.predict import threaded
 from unbraid.training.questions.fitting import TorchNetwork, example
-from unbraid.training.questions.labels import Request, RequestLog, load_requests
+from unbraid.training.questions.labels import Request, RequestLog, good_titles, load_requests
 from unbraid.training.questions.scores import score
 
 TALK = chat(("ana", "how do I sort a list?", None), ("bo", "use sorted()", 1), ("cy", "hi", None), ("ana", "thanks", 2))
@@ -54,11 +57,21 @@ def test_a_request_is_matched_once_by_its_author_within_two_lines():
     }
 
 
-@pytest.mark.parametrize(("corpus", "requests"), [("modern-more", 1377), ("made-up", 1643), ("new-domains", 28)])
+@pytest.mark.parametrize(
+    ("corpus", "requests"), [("modern-more", 1377), ("modern-requests", 3085), ("made-up", 1643), ("new-domains", 28)]
+)
 def test_the_shipped_labels_fit_their_logs(shared, corpus, requests):
     logs = load_requests(shared / "corpora", "train", corpus)
     authors = [{each.log.messages[line].author for line in own.lines} for each in logs for own in each.requests]
     assert len(authors) == requests and set(map(len, authors)) == {1}
+
+
+def test_the_labelled_titles_still_fit_the_sentences():
+    """They are found by a digest, so a change to how a text is cut into sentences would lose them."""
+    rooms = load_requests(Path(), "train", "made-up")
+    stored = threaded(Engine.load("default", "cpu"), [room.log for room in rooms])
+    asked = ([own[line] for line in sorted(each.lines)] for room, own in zip(rooms, stored, strict=True) for each in room.requests)
+    assert sum(bool(good_titles(sentences_of(lines))) for lines in asked) > 400
 
 
 def test_the_recipe_makes_a_checkpoint_that_can_be_served(shared, tmp_path):

@@ -46,7 +46,7 @@ class Stretch:
         self._read_fields()
         said = zip(messages, self.said.tolist(), strict=False)
         self.words = words_of([tokens_of(each.text, each.addressees) if heard else [] for each, heard in said])
-        self._topics = self._read_topics()
+        self._topics = np.pad(topics_of(self.words), [(0, 1), (0, 0)])
         self.in_thread = self._thread_windows()  # [message, BACK + 1 + AHEAD]
         self._nearby = self._channel_windows()  # [message, NEAR + 1 + NEAR]
         own = np.arange(self.none)[:, None]
@@ -77,12 +77,6 @@ class Stretch:
         self.parent, self._other_thread = table[6:8].astype(np.int64)
         self.said, self._starts, self._stated = table[8:11].astype(bool)
         self.time, self._confidence, self._other_probability = table[11:]
-
-    def _read_topics(self) -> Array:
-        vectors, rarities, tokens, starts = self.words
-        topics = np.add.reduceat((vectors[:, :_TOPIC] * rarities[:, None])[tokens], starts)
-        topics /= np.maximum(np.linalg.norm(topics, axis=1, keepdims=True), 1e-6)
-        return np.pad(topics, [(0, 1), (0, 0)]).astype(np.float32)
 
     def _thread_windows(self) -> Array:
         order = np.argsort(self.thread[:-1], kind="stable")
@@ -213,3 +207,9 @@ def words_of(texts: Sequence[Sequence[str]]) -> Words:
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1)
     starts = np.cumsum([0, *(len(tokens) + 2 for tokens in texts[:-1])])
     return Words(vectors, known.weights[pieces].max(axis=1), np.array([distinct[token] for token in row]), starts)
+
+
+def topics_of(words: Words) -> Array:
+    """A unit vector for each text, in which its rare words count most."""
+    topics = np.add.reduceat((words.vectors[:, :_TOPIC] * words.rarities[:, None])[words.tokens], words.starts)
+    return (topics / np.maximum(np.linalg.norm(topics, axis=1, keepdims=True), 1e-6)).astype(np.float32)

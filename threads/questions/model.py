@@ -79,7 +79,7 @@ class QuestionModel:
     def judge(self, messages: Sequence[StoredMessage]) -> list[Judgement]:
         """In order. `messages` are assigned ones of one channel, in order, and may have gaps."""
         found = [each for each in self.candidates(messages) if is_question(each, self.thresholds)]
-        titles = titles_of([[messages[line] for line in each.lines] for each in found], self.networks[0])
+        titles = titles_of([[messages[line] for line in each.lines] for each in found], self.networks)
         return [decide(each, messages, self.thresholds, title) for each, title in zip(found, titles, strict=True)]
 
     def candidates(self, messages: Sequence[StoredMessage]) -> list[Candidate]:

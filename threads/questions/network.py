@@ -13,7 +13,7 @@ ROLES = ("asks", "answers", "confirms", "settles_alone")
 REPLY_ROLES = ("answers", "takes_up", "confirms", "settles_alone")
 """What a later line does for a question."""
 HOPS = 2
-FILTERS, ALONE, WIDTH, SEEN = 64, 32, 48, 12
+FILTERS, ALONE, WIDTH, SEEN = 96, 40, 64, 16
 """The sizes of what is read of a text, of a message by itself, of one in its place, and of what a neighbour shows."""
 
 
@@ -85,6 +85,14 @@ class Network:
         others, own = self.largest(told * (present - by_asker)), self.largest(told * by_asker)
         whole = self.join(self.activate(self.linear("whole", self.join(asked, others, own), WIDTH)), others, own)
         return self.linear("outcome", whole, len(OUTCOMES)), roles
+
+    def rate_titles(self, words: Words, facts: Array, features: Array, options: Array, adjacent: Array) -> Array:
+        """The logits of each request's `options`, which are one or two of its sentences."""
+        sentences = self.activate(
+            self.linear("sentence", self.join(self.read(words, facts)[0], facts, features), ALONE)
+        )
+        both = self.join(self.take(sentences, options).reshape(*options.shape[:2], -1), adjacent)
+        return self.linear("title", self.activate(self.linear("option", both, ALONE)), 1)[..., 0]
 
 
 def probability(logits: Sequence[Array]) -> Array:

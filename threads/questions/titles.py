@@ -1,58 +1,77 @@
-"""A question's title: the asker's own sentence that says the need."""
+"""A question's title: the one or two of the asker's own sentences that say the need."""
 
 import re
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
+from itertools import combinations
 
-from ...models.text.vectors import WordVectors
+import numpy as np
+
 from ...schema import StoredMessage
-from ..text import is_filler, own_words, title_of, with_hosts, without_opening
-from .features import Stretch, tokens_of, words_of
-from .network import ROLES, Network, probability
+from ..text import is_filler, own_words, title_of, with_hosts, without_links, without_opening
+from .features import Stretch, tokens_of, topics_of, words_of
+from .network import Network
 
 _BREAK = re.compile(
-    r"(?<=[^\s.]{2}[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.)\s+|(?<=[。？！])|(?<=\w\?)(?=[A-Z])|\s*\n\s*"
+    r"(?<=[^\s.]{2}[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.)\s+|(?<=[。？！])"
+    r"|(?<=[a-z]{2}[.?])(?=I |[A-Z][a-z]+ )|\s*\n\s*"
 )
-_REFERS_BACK = re.compile(r"\b(?:it|this|that|these|them|they|это|его|их|isso|esto)\b", re.I)
-_MOST_SENTENCES, _LENGTH = 10, 130
-_ENOUGH = 3.5
-"""The sum of its words' rarities at which a sentence has a subject of its own, unlike "any idea why?"."""
+_PAUSE = re.compile(r"\s*(?:\.{2,}|…|;| -+)\s+")
+_OPENING_LINK = re.compile(r"^https?://\S+\s*")
+_MOST_SENTENCES, _LENGTH, _BETWEEN = 8, 140, " … "
+OPTIONS = [(first, _MOST_SENTENCES) for first in range(_MOST_SENTENCES)] + [*combinations(range(_MOST_SENTENCES), 2)]
+"""Each sentence alone, and each two."""
 
 
-def _sentences(message: StoredMessage) -> list[str]:
-    words = with_hosts(own_words(message.text, message.addressees))
-    sentences = (without_opening(each) for each in _BREAK.split(words))
-    return [each for each in sentences if not is_filler(each)][:_MOST_SENTENCES]
+def sentences_of(lines: Sequence[StoredMessage]) -> list[str]:
+    """Of a long request, the first ones and the last. One that is too long for a title is parted at its pauses."""
+    whole = (each for line in lines for each in _BREAK.split(own_words(line.text, line.addressees)))
+    parts = (part for each in whole for part in (_PAUSE.split(each) if len(each) > _LENGTH else [each]))
+    said = (_OPENING_LINK.sub("", without_opening(part)) for part in parts)
+    found = list(
+        dict.fromkeys(title_of(with_hosts(each), _LENGTH) for each in said if not is_filler(without_links(each)))
+    )
+    return found if len(found) <= _MOST_SENTENCES else found[: _MOST_SENTENCES - 3] + found[-3:]
 
 
-def titles_of(requests: Sequence[Sequence[StoredMessage]], network: Network) -> list[str]:
-    """Each request is its lines. Where they have several sentences, the network says which one asks."""
-    sentences = [[each for line in lines for each in _sentences(line)] for lines in requests]
-    texts = list(dict.fromkeys(each for own in sentences if len(own) > 1 for each in own))
-    tokens, asking, subjects = list(map(tokens_of, texts)), {}, {}
-    if texts:
-        roles = probability([network.read(words_of(tokens), Stretch.facts_of(texts))[1]])
-        asking = dict(zip(texts, roles[:, ROLES.index("asks")].tolist(), strict=True))
-        subjects = {
-            text: min(sum(map(_rarity, set(own))) / _ENOUGH, 1) for text, own in zip(texts, tokens, strict=True)
+class TitleOptions:
+    """What the network is told of several requests' sentences, and which of the `OPTIONS` fit in a title."""
+
+    def __init__(self, requests: Sequence[Sequence[str]]) -> None:
+        texts, counts = [each for own in requests for each in own], np.array(list(map(len, requests)))
+        self.words = words = words_of(list(map(tokens_of, texts)))
+        starts, topics = counts.cumsum() - counts, topics_of(words)
+        place = np.arange(len(texts)) - starts.repeat(counts)
+        others = np.add.reduceat(topics, starts).repeat(counts, axis=0) - topics
+        features = {
+            "first": place == 0,
+            "last": place == counts.repeat(counts) - 1,
+            "place": np.log1p(place),
+            "rarity": np.log1p(np.add.reduceat(words.rarities[words.tokens], words.starts)),
+            "like_the_others": (topics * others).sum(axis=1) / np.linalg.norm(others, axis=1).clip(1e-6) * 2,
         }
-    return [title_of(_best(own, asking, subjects) if len(own) > 1 else "".join(own), _LENGTH) for own in sentences]
+        present = np.array(OPTIONS) < counts[:, None, None]  # [request, option, 2]
+        options = np.where(present, starts[:, None, None] + OPTIONS, len(texts))
+        adjacent = ((np.diff(options) == 1) & present[..., 1:]).astype(np.float32)
+        self.inputs = Stretch.facts_of(texts), np.stack([*features.values()], 1, dtype=np.float32), options, adjacent
+        fits = np.array([*map(len, texts), 0])[options].sum(axis=2) + len(_BETWEEN) <= _LENGTH
+        self.allowed = np.where(np.arange(len(OPTIONS)) < _MOST_SENTENCES, present[..., 0], present[..., 1] & fits)
 
 
-def _best(sentences: Sequence[str], asking: Mapping[str, float], subjects: Mapping[str, float]) -> str:
-    """It asks, has a subject and comes early. Where it cannot stand alone, the one before or after joins it."""
-    worth = [asking[each] ** 0.5 * subjects[each] ** 2 / (1 + at / 4) for at, each in enumerate(sentences)]
-    best = sentences[at := worth.index(max(worth))]
-    leans = subjects[best] < 1 or _REFERS_BACK.search(best)
-    if at and leans and subjects[sentences[at - 1]] > 0.5 and len(joined := _join(sentences[at - 1], best)) <= _LENGTH:
-        return joined
-    return _join(best, sentences[at + 1]) if subjects[best] < 1 and at + 1 < len(sentences) else best
+def titles_of(requests: Sequence[Sequence[StoredMessage]], networks: Sequence[Network]) -> list[str]:
+    """Each request is its lines."""
+    sentences = list(map(sentences_of, requests))
+    if several := [own for own in sentences if len(own) > 1]:
+        for own, option in zip(several, best_options(several, networks), strict=True):
+            own[:] = [own[at] for at in OPTIONS[option] if at < len(own)]
+    return [_join(*own) if len(own) > 1 else "".join(own) for own in sentences]
 
 
-@lru_cache(maxsize=20_000)
-def _rarity(token: str) -> float:
-    return WordVectors.load().rarity(token) * token.isalpha()
+def best_options(requests: Sequence[Sequence[str]], networks: Sequence[Network]) -> list[int]:
+    """Each request is its sentences."""
+    each = TitleOptions(requests)
+    logits = sum(network.rate_titles(each.words, *each.inputs) for network in networks)
+    return list(np.where(each.allowed, logits, -np.inf).argmax(axis=1))
 
 
 def _join(first: str, second: str) -> str:
-    return f"{first}{' …' * first[-1].isalnum()} {second}"
+    return first + (_BETWEEN if first[-1].isalnum() else " ") + second

@@ -105,6 +105,8 @@ class QuestionRecipe(StrictModel):
     corpora: tuple[str, ...]
     logs: int | None = Field(default=None, ge=1)
     """Use only this many logs of each corpus, to try a recipe briefly."""
+    repeats: dict[str, int] = Field(default_factory=dict)
+    """How often an epoch takes each log of a corpus, if not once."""
     threads: str = "default"
     """The model whose threads it learns on, mistakes included."""
     members: int = Field(default=1, ge=1)

@@ -12,15 +12,25 @@ from torch.nn import functional
 from ...schema import Outcome, StoredMessage
 from ...threads.questions.features import AHEAD, Array, Stretch, Words
 from ...threads.questions.network import OUTCOMES, REPLY_ROLES, ROLES, Network
+from ...threads.questions.titles import OPTIONS, TitleOptions, sentences_of
 from ..fitting.muon import Muon
 from ..fitting.recipe import QuestionFitting
 from ..progress import Progress
-from .labels import Request
+from .labels import Request, good_titles
 
 _UNREAD = 0.5
 """The chance that a rare word is hidden: what a room talks about says nothing of what is a request elsewhere."""
 _REPLY_WEIGHTS = torch.tensor([1, 0.15, 0.4, 0.6])
 _BATCH, _WARM_UP = 6, 0.08
+
+
+class Titles(NamedTuple):
+    """The requests of a stretch whose titles are labelled."""
+
+    words: Words
+    inputs: tuple[Tensor, ...]
+    allowed: Tensor  # [request, option]
+    good: Tensor  # [request, option]
 
 
 class Example(NamedTuple):
@@ -36,6 +46,7 @@ class Example(NamedTuple):
     outcomes: Tensor  # [question]
     replies: Tensor  # [question, follower, role]
     weights: Tensor  # [question]
+    titles: Titles | None
 
 
 def example(
@@ -45,7 +56,7 @@ def example(
     threads: Mapping[int, Hashable] | None = None,
     horizons: Array = None,
 ) -> Example:
-    """`threads` are the labelled ones, if there are any. With `horizons`, each request is taken as it stood at its own."""
+    """`threads` are the labelled ones, if any. With `horizons`, each request is taken as it stood at its own."""
     stretch, threads = Stretch(messages, horizons), threads or dict(enumerate(each.thread_id for each in messages))
     lines, roles = np.zeros((len(messages), 2), np.float32), np.zeros((len(messages), len(ROLES)), np.float32)
     asked: list[tuple[int, float, Outcome, list[list[int]]]] = []
@@ -72,7 +83,16 @@ def example(
         torch.tensor([OUTCOMES.index(outcome) for _, _, outcome, _ in asked], dtype=torch.long),
         tensor(np.array(replying, np.float32).reshape(len(asked), len(REPLY_ROLES), AHEAD)).mT,
         torch.tensor([weight for _, weight, *_ in asked]),
+        _titles([sentences_of([messages[line] for line in sorted(each.lines)]) for each in requests]),
     )
+
+
+def _titles(requests: Sequence[Sequence[str]]) -> Titles | None:
+    if not (labelled := list(filter(good_titles, requests))):
+        return None
+    each, tensor = TitleOptions(labelled), torch.from_numpy
+    good = np.array([np.isin(range(len(OPTIONS)), good_titles(own)) for own in labelled])
+    return Titles(Words(*map(tensor, each.words)), tuple(map(tensor, each.inputs)), tensor(each.allowed), tensor(good))
 
 
 def _as_it_stood(
@@ -132,8 +152,7 @@ class TorchNetwork(Network):
 
     def loss(self, each: Example) -> Tensor:
         surprise = functional.binary_cross_entropy_with_logits
-        unread = torch.rand(len(each.words.vectors), 1) < _UNREAD * each.words.rarities[:, None]
-        alone, roles = self.read(each.words._replace(vectors=each.words.vectors * ~unread), each.facts)
+        alone, roles = self.read(_partly_read(each.words), each.facts)
         states, lines = self.find(alone, *each.neighbours)
         total = surprise(lines, each.lines, each.known[:, None], reduction="sum")
         total = total + 0.5 * surprise(roles, each.roles, each.known[:, None], reduction="sum")
@@ -142,7 +161,16 @@ class TorchNetwork(Network):
             present = each.followers[2][..., :1] * each.weights[:, None, None] * _REPLY_WEIGHTS
             total = total + surprise(replies, each.replies, present, reduction="sum")
             total = total + functional.cross_entropy(outcomes, each.outcomes, reduction="none") @ each.weights
+        if titles := each.titles:
+            rated = self.rate_titles(_partly_read(titles.words), *titles.inputs).masked_fill(
+                ~titles.allowed, -torch.inf
+            )
+            total = total - rated.log_softmax(dim=1).masked_fill(~titles.good, -torch.inf).logsumexp(dim=1).sum()
         return total / 300
+
+
+def _partly_read(words: Words) -> Words:
+    return words._replace(vectors=words.vectors * (torch.rand(len(words.vectors)) >= _UNREAD * words.rarities)[:, None])
 
 
 def fit(
@@ -155,7 +183,7 @@ def fit(
     """One network's weights. Each epoch takes one of the forms in which each log is given."""
     torch.manual_seed(seed)
     random, network = Random(seed), TorchNetwork(start, fitting.dropout)
-    network.loss(max((forms[0] for forms in examples), key=lambda each: len(each.outcomes)))
+    network.loss(max((forms[0] for forms in examples), key=lambda each: (bool(each.titles), len(each.outcomes))))
     weights = list(network.weights.values())
     hidden = [each for each in weights if each.ndim == 2 and each.shape[1] > len(OUTCOMES)]
     rest = [each for each in weights if each.ndim == 1 or each.shape[1] <= len(OUTCOMES)]

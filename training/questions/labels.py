@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import orjson
 
 from ...schema import Outcome
+from ...threads.questions.titles import OPTIONS
 from ..data import corpora
+from ..data.cache import digest
 from ..data.logs import CorpusError, Log, excerpt
 from ..data.modern import CONTEXT, ENDING, read_rows, shipped_rows
 
@@ -51,6 +54,17 @@ def load_requests(data: Path, split: str, corpus: str) -> list[RequestLog]:
             numbers = {str(line): number for number, line in enumerate(lines)}
             found.append(RequestLog(excerpt(log, lines), _requests(stretch["requests"], numbers)))
     return found
+
+
+def good_titles(sentences: Sequence[str]) -> list[int]:
+    """Those `OPTIONS` that were labelled as good titles, if this request's were labelled."""
+    return _titles().get(digest(sentences), [])
+
+
+@cache
+def _titles() -> dict[str, list[int]]:
+    """By a digest of the request's sentences, since the project holds no text of real chat."""
+    return {row["request"]: [OPTIONS.index(tuple(each)) for each in row["good"]] for row in shipped_rows("titles")}
 
 
 def _published(data: Path, split: str, logs: Mapping[str, Log]) -> list[RequestLog]:

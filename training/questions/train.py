@@ -24,7 +24,7 @@ from ..fitting.recipe import QuestionRecipe
 from ..progress import Progress
 from .fitting import Example, example, fit
 from .labels import RequestLog, load_requests
-from .scores import by_corpus, score, table
+from .scores import by_corpus, score, table, titles_right
 
 QUESTIONS_CARD = "QUESTIONS.md"
 _LONGEST_SEEN = 12
@@ -51,9 +51,10 @@ def train_questions(
         progress.say("threading the logs")
         random = Random(seed)
         forms = zip(threaded(engine, logs), threaded(engine, [vary_in_place(log, random) for log in logs]), strict=True)
-        return [_forms(each, *own, random) for each, own in zip(train, forms, strict=True)]
+        made = [_forms(each, *own, random) for each, own in zip(train, forms, strict=True)]
+        return [own for each, own in zip(logs, made, strict=True) for _ in range(recipe.repeats.get(each.corpus, 1))]
 
-    key = digest_of_logs(logs, [each.requests for each in train], engine.label, recipe.fitting, seed)
+    key = digest_of_logs(logs, [each.requests for each in train], engine.label, recipe.repeats, recipe.fitting, seed)
     members = [
         kept.get(f"questions-{key}-{own}", partial(lambda own: fit({}, examples(), recipe.fitting, own, progress), own))
         for own in range(seed, seed + recipe.members)
@@ -61,7 +62,7 @@ def train_questions(
     stored = threaded(engine, [each.log for each in dev])
     thresholds = choose_thresholds(QuestionModel(members, Thresholds()), dev, stored, recipe.answer_precision)
     model = QuestionModel(members, thresholds)
-    scores = table(by_corpus(dev, list(map(model.judge, stored))))
+    scores = [*table(by_corpus(dev, list(map(model.judge, stored)))), "", titles_right(model, dev, stored)]
     sources = [CREDITS[name] for name in recipe.corpora]
     save_beside(
         recipe.threads,
