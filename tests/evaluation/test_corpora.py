@@ -56,6 +56,6 @@ def test_a_gitter_room_comes_out_in_order_of_time_whatever_its_quirks():
 
 def test_no_log_is_in_two_splits(shared):
     names = [[log.name for log in load(shared / "corpora", split, CORPORA)] for split in SPLITS]
-    assert [len(each) for each in names] == [327, 27, 13]
-    assert len({name for each in names for name in each}) == 367
+    assert [len(each) for each in names] == [341, 32, 13]
+    assert len({name for each in names for name in each}) == 386
     assert names[2][-3:] == ["docker", "ethereum", "nodejs"]

@@ -101,8 +101,8 @@ def test_it_is_as_good_as_its_card_says(shared):
     scores = json.loads(CliRunner().invoke(build(arguments), arguments, catch_exceptions=False).stdout)["corpora"][
         "all"
     ]
-    assert scores["request"]["f1"] > 74 and scores["ignored"]["f1"] > 52 and scores["solved"]["f1"] > 48
-    assert scores["answer"]["precision"] > 68 and scores["answer"]["recall"] > 42
+    assert scores["request"]["f1"] > 77 and scores["ignored"]["f1"] > 64 and scores["solved"]["f1"] > 55
+    assert scores["answer"]["precision"] > 72 and scores["answer"]["recall"] > 52
 
 
 def test_it_loads_no_torch():

@@ -31,7 +31,7 @@ class Thresholds(NamedTuple):
 
     request: float = 0.39
     ignored: float = 0.33
-    solved: float = 0.33
+    solved: float = 0.3
     answer: float = 0.5
 
 
