@@ -15,6 +15,7 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryFile
 from typing import IO, Any, cast
 
+from ..dates.stamps import DATE_IN_NAME
 from ..errors import FormatError, LimitError
 from ..options import ReadOptions
 from . import limits
@@ -103,7 +104,9 @@ class Unpacker:
         elif path.is_dir():
             sources = list(self._folder(name, path))
         elif path.is_file():
-            sources = [self._file(name, path)]
+            folder = whole(path.absolute().parent.name)  # Zoom gives a meeting's date and title only there
+            is_meeting = name == "meeting_saved_chat.txt" and DATE_IN_NAME.match(folder)
+            sources = [self._file(f"{folder}/{name}" if is_meeting else name, path)]
         else:
             with path.open("rb") as pipe:
                 sources = [self._copy(name, pipe)]

@@ -84,6 +84,11 @@ def test_kakaotalks_csv_has_notices(reader):
     assert [message.kind for message in reader.messages(table)] == ["system", "message"]
 
 
+def test_zooms_saved_chat_has_the_date_and_title_of_its_folder(reader):
+    [record] = reader.records(LAYOUTS["zoom, german"], "2024-03-14 21.00.00 Standup/meeting_saved_chat.txt")
+    assert (record.channel, f"{record.message.timestamp:%F %R}") == ("2024-03-14 21.00.00 Standup", "2024-03-14 21:05")
+
+
 def test_subtitles_are_not_chat(reader):
     with pytest.raises(UnbraidError, match="is not a known"):
         reader.records("WEBVTT\n\n1\n00:00:01.000 --> 00:00:02.000\nAna: hi\n")
