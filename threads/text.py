@@ -50,7 +50,7 @@ _FILE = re.compile(
     re.I | re.M,
 )
 _MARKDOWN_LINK = re.compile(r"\[([^\[\]\n]{0,200})\]\([^)\s]*/[^)\s]*\)")
-_LINK = re.compile(r"\b(?:https?://|www\.)(?:www\.)?([^\s/?]*)(?:\S*[^\s?])?")
+_LINK = re.compile(r"\b(?:https?://|www\.)(?:www\.)?([^\s/?)]*)(?:\S*[^\s?)])?")
 _CODE = re.compile(r"```.*?(?:```|$)", re.S)
 _FENCE = re.compile(r"```(?:\w{1,12}$)?", re.M)
 _QUOTE = re.compile(r"^(?:>|&gt;) .*$", re.M)

@@ -44,6 +44,12 @@ def test_a_question_gets_the_outcome_that_a_reader_would_give(model, later, outc
     assert judged.confirmation_id == ("3" if outcome == "solved" else None)
 
 
+def test_a_line_with_no_word_is_never_shown_as_the_answer(model):
+    eager = QuestionModel([each.weights for each in model.networks], model.thresholds._replace(answer=0))
+    (judged,) = eager.judge(chat(ASKED, ("bo", "```\n\n```", 1), (*ANSWER[:2], 1)))
+    assert judged.answer_ids == ("3",)
+
+
 def test_an_asker_who_solved_it_is_not_waiting(model):
     (judged,) = model.judge(chat(ASKED, ("ana", "never mind, I figured it out: I had to install exfat-fuse", 1)))
     assert judged.outcome in ("solved", "dropped")
@@ -70,6 +76,7 @@ def test_a_question_is_found_in_the_middle_of_a_thread(model):
     ("text", "title"),
     [
         ("Hi all! @bo how do I rotate the nginx logs?", "how do I rotate the nginx logs?"),
+        ("* how do I undo a rebase (see https://example.org/a)?", "how do I undo a rebase (see example.org)?"),
         ("@property does not work on my dataclass, why?", "@property does not work on my dataclass, why?"),
         ("@angular/core fails to install, how do I fix it?", "@angular/core fails to install, how do I fix it?"),
         (

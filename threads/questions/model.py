@@ -139,7 +139,8 @@ def decide(
     candidate: Candidate, messages: Sequence[StoredMessage], thresholds: Thresholds, title: str = ""
 ) -> Judgement:
     shares = {name: candidate.probability * share for name, share in candidate.outcomes.items()}
-    answers = [line for share, line in candidate.answers if candidate.probability * share > thresholds.answer]
+    likely = (line for share, line in candidate.answers if candidate.probability * share > thresholds.answer)
+    answers = [line for line in likely if any(map(str.isalnum, messages[line].text))]
     confirmations = [each for each in candidate.confirmations if not answers or each[1] >= answers[0]]
     outcome: Outcome
     if confirmations and shares["solved"] > thresholds.solved:

@@ -16,7 +16,7 @@ _BREAK = re.compile(
     r"|(?<=[a-z]{2}[.?])(?=I |[A-Z][a-z]+ )|\s*\n\s*"
 )
 _PAUSE = re.compile(r"\s*(?:\.{2,}|…|;| -+)\s+")
-_OPENING_LINK = re.compile(r"^https?://\S+\s*")
+_LINK_OR_BULLET = re.compile(r"^(?:https?://\S+\s*|[*•-] )")
 _MOST_SENTENCES, _LENGTH, _BETWEEN = 8, 140, " … "
 OPTIONS = [(first, _MOST_SENTENCES) for first in range(_MOST_SENTENCES)] + [*combinations(range(_MOST_SENTENCES), 2)]
 """Each sentence alone, and each two."""
@@ -26,7 +26,7 @@ def sentences_of(lines: Sequence[StoredMessage]) -> list[str]:
     """Of a long request, the first ones and the last. One that is too long for a title is parted at its pauses."""
     whole = (each for line in lines for each in _BREAK.split(own_words(line.text, line.addressees)))
     parts = (part for each in whole for part in (_PAUSE.split(each) if len(each) > _LENGTH else [each]))
-    said = (_OPENING_LINK.sub("", without_opening(part)) for part in parts)
+    said = (_LINK_OR_BULLET.sub("", without_opening(part)) for part in parts)
     found = list(
         dict.fromkeys(title_of(with_hosts(each), _LENGTH) for each in said if not is_filler(without_links(each)))
     )
