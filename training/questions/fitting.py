@@ -135,7 +135,7 @@ class TorchNetwork(Network):
         return super().linear(name, values, outputs)
 
     def take(self, values: Tensor, rows: Tensor) -> Tensor:
-        return functional.pad(values, (0, 0, 0, 1)).index_select(0, rows.flatten()).unflatten(0, rows.shape)
+        return functional.pad(values, (0, 0, 0, 1)).index_select(0, rows.flatten()).view(*rows.shape, values.shape[1])
 
     def join(self, *parts: Tensor) -> Tensor:
         return torch.cat(parts, dim=-1)
