@@ -1,11 +1,11 @@
 """`unbraid evaluate`."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
@@ -16,7 +16,6 @@ from .groups import with_group
 from .review import LlmFlags
 
 if TYPE_CHECKING:
-    from ..review.reviewer import Reviewer
     from ..training.data.logs import Log
     from ..training.evaluation.predict import Advance
 
@@ -90,10 +89,12 @@ def evaluate(
         if path and not path.parent.is_dir():
             raise UnbraidError(f"cannot write {path}: there is no folder {path.parent}")
 
+    from ..training.questions.evaluation import evaluate_questions
+
     if corpus == ["requests"]:
         if model is None or against or write_links or plot or reveal is not None or rename:
             raise UnbraidError("--corpus requests takes --model, and no flag that is about links")
-        figures, text = _questions(data, split, _WITH_REQUESTS, model, device, reviewer)
+        figures, text = evaluate_questions(data, split, _WITH_REQUESTS, model, device, reviewer)
         print(json.dumps(figures, indent=2) if as_json else text)
         if reviewer:
             reviewer.raise_if_failed()
@@ -116,7 +117,7 @@ def evaluate(
     labelled = [name for name in reports if name in _WITH_REQUESTS]
     if isinstance(reviewer, LlmReviewer) and not reviewer.failure and labelled and (data / "requests").is_dir():
         reviewer.say = lambda _: None  # the same readings, from the cache
-        figures["questions"], text = _questions(data, split, labelled, model or "", device, reviewer)
+        figures["questions"], text = evaluate_questions(data, split, labelled, model or "", device, reviewer)
         texts.append(text)
     print(json.dumps(figures, indent=2) if as_json else "\n\n\n".join(texts))
     if write_links:
@@ -126,30 +127,6 @@ def evaluate(
         plot.write_text(reliability_plot.plot(bins, f"{system.name}, {split} logs"), encoding="utf-8")
     if reviewer:
         reviewer.raise_if_failed()
-
-
-def _questions(
-    data: Path, split: str, corpora: Sequence[str], model: str, device: str, reviewer: "Reviewer | None"
-) -> tuple[dict[str, Any], str]:
-    """The figures, and the same as text."""
-    from ..models import Engine
-    from ..threads.questions.model import QuestionModel
-    from ..training.evaluation.predict import reviewed, threaded
-    from ..training.evaluation.report import rates
-    from ..training.questions.labels import load_requests
-    from ..training.questions.scores import as_marked, by_corpus, table
-
-    logs = [log for name in corpora for log in load_requests(data, split, name)]
-    engine, judge = Engine.load(model, device), QuestionModel.load(model)
-    channels = threaded(engine, [each.log for each in logs])
-    scores = by_corpus(logs, list(map(judge.judge, channels)))
-    if reviewer:
-        after = by_corpus(logs, [as_marked(judge, channel) for channel in reviewed(reviewer, channels)])
-        scores |= {f"{name}, reviewed": own for name, own in after.items()}
-    source = f"{judge.name} on the threads of {engine.label}"
-    figures = {name: {key: rates(counts) for key, counts in own.items()} for name, own in scores.items()}
-    text = "\n".join([f"{source}, requests {split}", "", *table(scores)])
-    return {"source": source, "split": split, "corpora": figures}, text
 
 
 def _logs(data: Path, split: str, named: list[str]) -> list["Log"]:

@@ -1,22 +1,18 @@
 """`unbraid train`."""
 
 import shlex
-from collections import deque
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
-from ..formats import ReadOptions, read
+from ..formats import read
 from ..models.catalog import locate
 from ..schema import UnbraidError
 from ..training.fitting.recipe import Recipe, load_question_recipe, load_recipe, names
 from .groups import with_group
 from .progress import ConsoleProgress
 from .reading import ReadFlags, warn
-
-if TYPE_CHECKING:
-    from ..training.data.cache import Cache
 
 
 @with_group(ReadFlags, "flags")
@@ -56,74 +52,23 @@ def train(
     from ..models.backends.devices import prepare_to_train
     from ..training.data.cache import Cache
 
-    device, kept = prepare_to_train(device), Cache(cache or out / "cache")
+    device, kept, progress = prepare_to_train(device), Cache(cache or out / "cache"), ConsoleProgress()
     if not isinstance(chosen, Recipe):
         from ..training.questions.train import train_questions
 
-        lines = train_questions(chosen, data, out, seed, kept, ConsoleProgress(), command)
+        lines = train_questions(chosen, data, out, seed, kept, progress, command)
     elif start:
-        lines = _fine_tune(start, chosen, data, flags.options(channel), out, seed, kept, device, command)
+        from ..training.teaching import teach
+
+        records = read(data, flags.options(channel), warn)
+        lines = teach(start, records, chosen.fitting, out, seed, kept, device, progress, command)
     else:
-        lines = _train(chosen, data, glove, out, seed, kept, device, command)
+        from ..training.data.training_data import TrainingData
+        from ..training.fitting.card import describe_trained
+        from ..training.fitting.train import train
+
+        prepared = TrainingData(chosen, data, glove, kept, device, progress)
+        lines = describe_trained(out, train(prepared, out, seed)[0], prepared, command)
     print(
         *lines, f"The checkpoint is in {out}. {kept.folder} only speeds up another run, and can be deleted.", sep="\n"
     )
-
-
-def _train(
-    recipe: Recipe, data: Path, glove: Path | None, out: Path, seed: int, cache: "Cache", device: str, command: str
-) -> list[str]:
-    from ..training.data.training_data import TrainingData
-    from ..training.fitting.card import describe_trained
-    from ..training.fitting.train import train
-
-    prepared = TrainingData(recipe, data, glove, cache, device, ConsoleProgress())
-    engine, _ = train(prepared, out, seed)
-    return describe_trained(out, engine, prepared, command)
-
-
-def _fine_tune(
-    start: str,
-    recipe: Recipe,
-    data: Path,
-    options: ReadOptions,
-    out: Path,
-    seed: int,
-    cache: "Cache",
-    device: str,
-    command: str,
-) -> list[str]:
-    from ..models import Engine
-    from ..threads.questions.model import QuestionModel
-    from ..training.fitting.card import write_card
-    from ..training.fitting.fine_tuning import MOST_MESSAGES, TooFewLabels, fine_tune
-    from ..training.questions.fine_tuning import FEWEST_MARKS, fine_tune_questions
-    from ..training.questions.train import save_beside
-
-    old, questions, progress = Engine.load(start, device), QuestionModel.load(start), ConsoleProgress()
-    records = list(deque((each for each in read(data, options, warn) if each.message.kind != "system"), MOST_MESSAGES))
-    marks, inherited = (
-        sum(bool(each.message.marks) for each in records),
-        f"All that {old.label} was trained on: see its card.",
-    )
-    try:
-        new, comparison, sources = fine_tune(old, records, recipe.fitting, out, seed, cache, progress)
-    except TooFewLabels as error:
-        if marks < FEWEST_MARKS:
-            raise UnbraidError(f"{error}; or else {FEWEST_MARKS} marks on questions, and it has {marks}") from None
-        threads, lines = start, [f"The threading model is unchanged: {error}."]
-    else:
-        doubt = comparison.doubt()
-        verdict = f"Not recommended: {doubt}." if doubt else f"It beat {old.name} there."
-        scores = [f"- {line}" for line in (*comparison.summary().splitlines(), verdict)]
-        write_card(out, new, f"{old.name}, fine-tuned.", [inherited, *sources], command, scores)
-        threads, lines = str(out), [comparison.summary(), comparison.advice(start, str(out))]
-    tuned, verdict = None, f"The question model is unchanged: it needs {FEWEST_MARKS} marks, and the chat has {marks}."
-    if marks >= FEWEST_MARKS:
-        tuned, verdict = fine_tune_questions(questions, old, records, seed, progress)
-    sources = [
-        f"All that {questions.name} was trained on: see its card.",
-        *[f"{marks:,} marks of its user's."] * bool(tuned),
-    ]
-    save_beside(threads, out, tuned or questions, sources, command, [verdict])
-    return [*lines, verdict]
