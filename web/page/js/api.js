@@ -65,7 +65,7 @@ export async function faultOf(key) {
 }
 
 /** A report comes as text, and anything else as what its JSON holds. */
-function answerOf(exchange) {
+function bodyOf(exchange) {
   if (exchange.status === 200 && new URL(exchange.responseURL).searchParams.has("format")) return exchange.response;
   try {
     return JSON.parse(exchange.response);
@@ -77,7 +77,7 @@ function answerOf(exchange) {
 async function request(method, url, options = {}) {
   const key = currentKey();
   const exchange = await exchanged(method, url, key, options);
-  const [status, answer] = [exchange.status, answerOf(exchange)];
+  const [status, answer] = [exchange.status, bodyOf(exchange)];
   if (status === 0) throw new ApiError(0, { detail: UNREACHABLE });
   if (status === 401) return askForKey(key).then(() => request(method, url, options));
   if (status < 300 && (answer || status === 204)) return answer;

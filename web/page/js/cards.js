@@ -1,9 +1,9 @@
 // Questions, answers and hits as the page's lists show them. Each card leads to its message, in whichever channel.
 
 import { bold, button, el, link } from "../../viewer/js/dom.js";
+import { excerpt, people } from "../../viewer/js/format.js";
 import { outcomeTag } from "../../viewer/js/tags.js";
 import { richText } from "../../viewer/js/text.js";
-import { excerpt, people } from "../../viewer/js/wording.js";
 
 const AGO = new Intl.RelativeTimeFormat("en");
 const MINUTES = Object.entries({ year: 525_600, month: 43_800, day: 1440, hour: 60, minute: 1 });

@@ -1,10 +1,10 @@
 // The box in which to write under any name.
 
 import { button, byId, el, redrawer } from "../../viewer/js/dom.js";
+import { excerpt, people } from "../../viewer/js/format.js";
 import { showPane } from "../../viewer/js/frame.js";
 import { bindKey } from "../../viewer/js/keys.js";
-import { recall, retain } from "../../viewer/js/memory.js";
-import { excerpt, people } from "../../viewer/js/wording.js";
+import { recall, retain } from "../../viewer/js/storage.js";
 import { Outbox } from "./outbox.js";
 
 const FIRST_CHANNEL = "general";
@@ -66,7 +66,7 @@ export class Composer {
     const barred = !this.#aside && (channel.refusal || (threadId !== null && channel.lacksThread(threadId)));
     for (const control of this.#form.elements) control.disabled = barred;
     if (threadId === null) text.placeholder = this.#aside ? "Write a reply" : "Write a message";
-    else text.placeholder = this.#canSend() ? `Reply in thread ${channel.marks.of(threadId).letter}` : "";
+    else text.placeholder = this.#canSend() ? `Reply in thread ${channel.legend.of(threadId).letter}` : "";
     const { question } = this.#aside ?? {};
     const draft = `draft ${JSON.stringify(question ? [question.channel, question.id] : channel.name)}`;
     if (draft !== this.#draft) text.value = recall((this.#draft = draft), "sessionStorage") ?? "";

@@ -1,7 +1,7 @@
 // Plays the made-up conversation. Only names, text and times are posted: the threads are the model's own.
 
 import { byId } from "../../viewer/js/dom.js";
-import { recall, retain } from "../../viewer/js/memory.js";
+import { recall, retain } from "../../viewer/js/storage.js";
 import { channelPath, get, patiently, pause, send } from "./api.js";
 import { complain } from "./notices.js";
 

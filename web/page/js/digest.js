@@ -1,9 +1,9 @@
 // A channel's digest, and the ways to take it away.
 
 import { button, byId, el, redrawer } from "../../viewer/js/dom.js";
-import { nameplate } from "../../viewer/js/marks.js";
+import { count, excerpt, people } from "../../viewer/js/format.js";
+import { nameplate } from "../../viewer/js/legend.js";
 import { stateTag } from "../../viewer/js/tags.js";
-import { count, excerpt, people } from "../../viewer/js/wording.js";
 import { channelPath, get } from "./api.js";
 import { answerOf, card, questionCard, quote, segments } from "./cards.js";
 import { copy, save } from "./saving.js";
@@ -148,7 +148,7 @@ export class DigestView {
   #helper({ author, answers, threads }) {
     const tally = [answers > 0 && count(answers, "answer"), `replied to ${count(threads, "question")}`];
     return [
-      nameplate(author, this.viewer.channel.marks.person({ author })),
+      nameplate(author, this.viewer.channel.legend.person({ author })),
       el("span", { class: "count" }, tally.filter(Boolean).join(" · ")),
     ];
   }

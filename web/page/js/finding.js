@@ -1,10 +1,10 @@
 // Finding an answer in any channel: the box, the FAQ, and "Asked before" above a thread.
 
 import { button, byId, el, redrawer } from "../../viewer/js/dom.js";
+import { count, people } from "../../viewer/js/format.js";
 import { ROOMY } from "../../viewer/js/frame.js";
 import { outcomeTag } from "../../viewer/js/tags.js";
 import { richText } from "../../viewer/js/text.js";
-import { count, people } from "../../viewer/js/wording.js";
 import { collect, get, LARGEST_PAGE, within } from "./api.js";
 import { ago, answerOf, card, openMessage, questionCard, titleButton, whereabouts } from "./cards.js";
 import { save } from "./saving.js";

@@ -1,7 +1,7 @@
 // Chat exports, dropped anywhere on the page or chosen. Each file has a card that follows it to its report.
 
 import { bold, button, byId, closeButton, el, put } from "../../viewer/js/dom.js";
-import { count } from "../../viewer/js/wording.js";
+import { count } from "../../viewer/js/format.js";
 import { upload } from "./api.js";
 import { complain, failure, pin } from "./notices.js";
 

@@ -1,7 +1,7 @@
 // The API key: asked for when the server wants one, and kept for this tab alone.
 
 import { byId } from "../../viewer/js/dom.js";
-import { recall, retain } from "../../viewer/js/memory.js";
+import { recall, retain } from "../../viewer/js/storage.js";
 
 const dialog = byId("key");
 const form = dialog.querySelector("form");

@@ -1,9 +1,9 @@
 // The live page's entry.
 
 import { byId, put } from "../../viewer/js/dom.js";
+import { clockIn } from "../../viewer/js/format.js";
 import { bindKey } from "../../viewer/js/keys.js";
 import { Viewer } from "../../viewer/js/viewer.js";
-import { clockIn } from "../../viewer/js/wording.js";
 import { channelPath, faultOf, send } from "./api.js";
 import { Board } from "./board.js";
 import { Composer } from "./composer.js";

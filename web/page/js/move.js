@@ -1,8 +1,8 @@
 // Gives a message another parent: in its own thread, in any earlier one, or none.
 
 import { bold, button, byId, el, put, redrawer } from "../../viewer/js/dom.js";
-import { badge } from "../../viewer/js/marks.js";
-import { excerpt, isDoubtful, percent } from "../../viewer/js/wording.js";
+import { excerpt, isDoubtful, percent } from "../../viewer/js/format.js";
+import { badge } from "../../viewer/js/legend.js";
 import { channelPath, get, send } from "./api.js";
 import { searchable } from "./finding.js";
 import { Lookup } from "./lookup.js";
@@ -27,7 +27,7 @@ export function offerMove(channel, message) {
   const option = ({ parentId, threadId, label, chance }) =>
     button(
       [
-        threadId ? badge(channel.marks.of(threadId)) : el("span", { class: "badge", "aria-hidden": "true" }, "+"),
+        threadId ? badge(channel.legend.of(threadId)) : el("span", { class: "badge", "aria-hidden": "true" }, "+"),
         el("bdi", {}, label),
         threadId === message.thread_id && el("span", { class: "count" }, "this thread"),
         chance >= 0.01 && el("span", { class: "count" }, percent(chance)),
@@ -77,7 +77,7 @@ function destinations(channel, message, words, hits) {
     if (found.has(key) || parentId === message.parent_id || (isOwn && !line)) return;
     const label = isOwn || matched ? `${line.author}: ${excerpt(line)}` : channel.titleOf(threadId);
     const about = [label, ...((!isOwn && channel.threads.get(threadId)?.participants) || [])].join(" ").toLowerCase();
-    if (matched || about.includes(words) || channel.marks.of(threadId).letter.toLowerCase() === words)
+    if (matched || about.includes(words) || channel.legend.of(threadId).letter.toLowerCase() === words)
       found.set(key, { threadId, parentId, label, chance });
   };
   const isEarlier = (other) => other.seq < message.seq && other.kind !== "system" && !other.deleted;

@@ -3,7 +3,7 @@
 // and each sends only its head, so they keep the order without a lock.
 
 import { bold, button, byId, el, redrawer } from "../../viewer/js/dom.js";
-import { follow, retain } from "../../viewer/js/memory.js";
+import { follow, retain } from "../../viewer/js/storage.js";
 import { channelPath, getPromptly, HUNG_SECONDS, pause, send } from "./api.js";
 
 const SLOW_SECONDS = 4;

@@ -1,7 +1,7 @@
 // The questions of all channels, those that wait first, with all that it takes to clear them.
 
 import { button, el } from "../../viewer/js/dom.js";
-import { isDoubtful } from "../../viewer/js/wording.js";
+import { isDoubtful } from "../../viewer/js/format.js";
 import { channelPath, collect, get, within } from "./api.js";
 import { questionCard, quote, segments } from "./cards.js";
 import { keyed, mark, outcomeActions, restoreMark } from "./marking.js";

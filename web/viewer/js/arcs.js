@@ -1,7 +1,7 @@
 // The arcs in the transcript's margin, each from a message up to its parent.
 
 import { put, svg } from "./dom.js";
-import { isDoubtful } from "./wording.js";
+import { isDoubtful } from "./format.js";
 
 /** Draws the arcs of the rows that exist. A parent that has no row gets an arc that leaves by the top. */
 export function drawArcs(canvas, list, channel, selected) {
@@ -19,7 +19,7 @@ export function drawArcs(canvas, list, channel, selected) {
     return svg("path", {
       d: arc(edge, heights.get(message.id), heights.get(message.parent_id) ?? -400),
       class: [isDoubtful(message) && "doubtful", faded && "faded"].filter(Boolean).join(" "),
-      "data-colour": channel.marks.of(message.thread_id).colour,
+      "data-colour": channel.legend.of(message.thread_id).colour,
     });
   });
   Object.assign(canvas.style, { top: `${origin}px`, height: `${list.body.offsetHeight}px` });

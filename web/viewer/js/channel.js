@@ -1,8 +1,8 @@
 // What is known of one channel. Here that is all of it; the live page extends this to fetch the rest.
 
-import { Marks } from "./marks.js";
+import { excerpt } from "./format.js";
+import { Legend } from "./legend.js";
 import { withEmoji } from "./text.js";
-import { excerpt } from "./wording.js";
 
 const bySeq = (a, b) => a.seq - b.seq;
 
@@ -13,7 +13,7 @@ export class Channel {
   hasNewer = false;
   /** Why the service will not show it. */
   refusal = null;
-  marks = new Marks();
+  legend = new Legend();
   onChange = () => {};
   /** The transcript: an unbroken run of messages, oldest first. */
   messages = [];
@@ -61,8 +61,8 @@ export class Channel {
       this.#listed.add(message);
       this.messages.push(message);
       if (message.kind === "system") continue;
-      this.marks.use(message.thread_id);
-      this.marks.person(message);
+      this.legend.use(message.thread_id);
+      this.legend.person(message);
     }
     if (!ordered) this.messages.sort(bySeq);
   }

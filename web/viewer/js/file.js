@@ -2,8 +2,8 @@
 
 import { Channel } from "./channel.js";
 import { byId } from "./dom.js";
+import { clockIn } from "./format.js";
 import { Viewer } from "./viewer.js";
-import { clockIn } from "./wording.js";
 
 function readChannels() {
   const { columns, rows, threads, questions } = JSON.parse(byId("data").textContent);

@@ -1,7 +1,7 @@
 // What surrounds the reader: the list of channels, a phone's three panes, the theme and the help.
 
 import { byId, el, redrawer } from "./dom.js";
-import { recall, retain } from "./memory.js";
+import { recall, retain } from "./storage.js";
 
 const paneButtons = document.querySelectorAll("#panes button");
 const redrawChannels = redrawer(byId("channels"));

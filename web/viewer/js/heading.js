@@ -1,9 +1,9 @@
 // The line above the transcript that says what it has been narrowed to.
 
 import { button, byId, el, link, redrawer } from "./dom.js";
-import { badge } from "./marks.js";
+import { count, people } from "./format.js";
+import { badge } from "./legend.js";
 import { stateTag } from "./tags.js";
-import { count, people } from "./wording.js";
 
 export class Heading {
   #node = byId("heading");
@@ -45,7 +45,7 @@ export class Heading {
       link(thread.url, "Original"),
     );
     return [
-      badge(channel.marks.of(threadId)),
+      badge(channel.legend.of(threadId)),
       el("div", { class: "about" }, el("h2", {}, el("bdi", {}, channel.titleOf(threadId))), facts),
       ...actions.forThread(thread),
     ];

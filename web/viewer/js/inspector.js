@@ -1,7 +1,7 @@
 // Why the selected message stands where it does, and what can be done with it.
 
 import { bold, button, byId, closeButton, el, link, redrawer } from "./dom.js";
-import { excerpt, isDoubtful, percent } from "./wording.js";
+import { excerpt, isDoubtful, percent } from "./format.js";
 
 const SOURCES = {
   reply: "Placed by its writer",

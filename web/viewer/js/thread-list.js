@@ -2,10 +2,10 @@
 
 import { Cursor } from "./cursor.js";
 import { button, byId, el, link } from "./dom.js";
-import { badge } from "./marks.js";
+import { count, excerpt, people } from "./format.js";
+import { badge } from "./legend.js";
 import { stateTag, waitingTag } from "./tags.js";
 import { VirtualList } from "./virtual-list.js";
-import { count, excerpt, people } from "./wording.js";
 
 export class ThreadList {
   unanswered = false;
@@ -93,11 +93,11 @@ export class ThreadList {
   }
 
   #entry(item, title, who, facts) {
-    const mark = this.viewer.channel.marks.of(item.thread_id ?? item.id);
+    const symbol = this.viewer.channel.legend.of(item.thread_id ?? item.id);
     return el(
       "article",
-      { class: "thread", tabindex: -1, "data-id": item.id, "data-colour": mark.colour },
-      badge(mark),
+      { class: "thread", tabindex: -1, "data-id": item.id, "data-colour": symbol.colour },
+      badge(symbol),
       button(el("bdi", {}, title), () => this.#open(item), "title"),
       el("p", { class: "people" }, who),
       el("p", { class: "facts" }, facts),

@@ -1,8 +1,8 @@
 // The threads around the view as lanes. Messages are evenly spaced, so that a quiet night takes no room.
 
 import { byId, el, redrawer } from "./dom.js";
-import { badge } from "./marks.js";
-import { isDoubtful } from "./wording.js";
+import { isDoubtful } from "./format.js";
+import { badge } from "./legend.js";
 
 const PIXELS_A_MESSAGE = 13;
 const FEWEST_SLOTS = 16;
@@ -49,7 +49,7 @@ export class Timeline {
 
   #span({ id, slots, lane, until }, shown, x, lanes) {
     const { channel, threadId } = this.viewer;
-    const [mark, title] = [channel.marks.of(id), channel.titleOf(id)];
+    const [symbol, title] = [channel.legend.of(id), channel.titleOf(id)];
     const room = (until ?? Math.max(shown.length, FEWEST_SLOTS)) - slots[0];
     const along = (slot) => `${(100 * (slot - slots[0])) / room}%`;
     const dot = (slot) =>
@@ -58,8 +58,8 @@ export class Timeline {
       "button",
       {
         class: threadId !== null && threadId !== id ? "lane faded" : "lane",
-        "data-colour": mark.colour,
-        "aria-label": `Thread ${mark.letter}: ${title}`,
+        "data-colour": symbol.colour,
+        "aria-label": `Thread ${symbol.letter}: ${title}`,
         title,
         tabindex: -1, // the list of threads offers the same to the keyboard
         style: {
@@ -72,7 +72,7 @@ export class Timeline {
       },
       el("i", { class: "strand", style: { width: along(slots.at(-1)) } }),
       slots.slice(1).map(dot),
-      badge(mark),
+      badge(symbol),
       el("bdi", {}, title),
     );
   }

@@ -3,11 +3,11 @@
 import { drawArcs } from "./arcs.js";
 import { Cursor } from "./cursor.js";
 import { button, byId, el, svg } from "./dom.js";
-import { nameplate } from "./marks.js";
+import { isDoubtful, percent } from "./format.js";
+import { nameplate } from "./legend.js";
 import { outcomeTag } from "./tags.js";
 import { richText } from "./text.js";
 import { VirtualList } from "./virtual-list.js";
-import { isDoubtful, percent } from "./wording.js";
 
 const PLACED = new Map([
   ["correction", "corrected"],
@@ -83,7 +83,7 @@ export class Transcript {
   #message(message, time) {
     const { viewer } = this;
     const { channel } = viewer;
-    const { letter, colour } = channel.marks.of(message.thread_id);
+    const { letter, colour } = channel.legend.of(message.thread_id);
     const [doubtful, expanded] = [isDoubtful(message), this.#expanded.has(message)];
     const open = () => viewer.openThread(message.thread_id, message.id);
     const onclick = ({ target }) => {
@@ -108,7 +108,7 @@ export class Transcript {
         },
         letter,
       ),
-      nameplate(message.author, channel.marks.person(message)),
+      nameplate(message.author, channel.legend.person(message)),
       el(
         "div",
         { class: "body" },

@@ -2,6 +2,7 @@
 
 import { Channel } from "./channel.js";
 import { byId } from "./dom.js";
+import { clockIn } from "./format.js";
 import { drawChannels, setUpFrame, showPane, shownPane } from "./frame.js";
 import { Heading } from "./heading.js";
 import { Inspector } from "./inspector.js";
@@ -10,7 +11,6 @@ import { Query } from "./search.js";
 import { ThreadList } from "./thread-list.js";
 import { Timeline } from "./timeline.js";
 import { Transcript } from "./transcript.js";
-import { clockIn } from "./wording.js";
 
 const NO_ACTIONS = { forMessage: () => [], forThread: () => [] };
 const AS_WRITTEN = clockIn("UTC", { named: false });

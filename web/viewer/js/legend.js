@@ -9,8 +9,8 @@ const GOLDEN_ANGLE = 137.5;
 
 const letters = (n) => (n < 26 ? "" : letters(Math.floor(n / 26) - 1)) + String.fromCharCode(65 + (n % 26));
 
-export class Marks {
-  #marks = new Map();
+export class Legend {
+  #threads = new Map();
   #rested = Array.from({ length: COLOURS }, (_, colour) => colour);
   #hues = new Map();
   #namesakes = new Map();
@@ -28,11 +28,11 @@ export class Marks {
 
   /** A new thread takes the colour that has been out of use longest, so neighbours seldom share one. */
   of(threadId) {
-    if (!this.#marks.has(threadId)) {
-      this.#marks.set(threadId, { letter: letters(this.#marks.size), colour: this.#rested[0] });
+    if (!this.#threads.has(threadId)) {
+      this.#threads.set(threadId, { letter: letters(this.#threads.size), colour: this.#rested[0] });
       this.use(threadId);
     }
-    return this.#marks.get(threadId);
+    return this.#threads.get(threadId);
   }
 
   use(threadId) {
