@@ -98,8 +98,9 @@ class Rounds:
     async def _decide(
         self, batches: list[ChannelBatch], posts: list[ChannelBatch], clock: Stopwatch
     ) -> tuple[list[WriteBatch], dict[WriteBatch, Assigned], dict[str, LoadedChannel]]:
-        states = {batch.channel: loaded for batch in batches if (loaded := self._cache.take(batch))}
         changes = await self._apply([batch for batch in batches if batch.change])
+        taken = [*posts, *(each.batch for each in changes)]
+        states = {batch.channel: loaded for batch in taken if (loaded := self._cache.take(batch))}
         wanted = [batch for batch in posts if not batch.overdue] + [
             each.batch for each in changes if self._amends(each)
         ]

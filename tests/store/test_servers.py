@@ -207,7 +207,7 @@ async def test_a_user_needs_the_documented_rights_and_is_told_when_pub_sub_is_no
             assert (await chat.say("ana", "hello")).status == "assigned"
             assert await chat.store.delete_channel(CHANNEL)
         async with open_chat(url, worker=False) as running, open_chat(url, worker=False) as starting:
-            await running.store.database.check()
+            await running.post(line("ana", "now it listens"), wait=0)
             server.client.execute_command("ACL", "SETUSER", "chat", "resetchannels")
             with pytest.raises(MisconfiguredError, match="&unbraid:"):
                 await starting.store.database.check()
