@@ -19,7 +19,7 @@ from ..formats.writers.markdown import literal
 from ..formats.writers.results import write_json
 from ..formats.writers.table import write_table
 from ..formats.writers.wording import NO_TEXT, link
-from ..schema import Digest, DigestThread, Faq, FaqEntry, Question, SimilarThread, SimilarThreads, StoredMessage
+from ..schema import Digest, DigestThread, Faq, FaqEntry, Question, SimilarThreads, StoredMessage
 from ..schema.period import empty_notice
 from ..schema.text import count, duration, plural
 from .text import excerpt, title_of
@@ -59,7 +59,9 @@ def render(digests: Mapping[str, Digest], form: str) -> str:
 def write_questions(questions: Iterable[Question], form: str, out: TextIO) -> None:
     """`form` is one of `QUESTION_FORMATS`."""
     if form in ENDINGS:
-        out.writelines(_template("questions", form).generate(questions=questions))
+        shown = ((question, "") for question in questions)
+        words = {"title": "Questions", "notice": "", "nothing": "No questions."}
+        out.writelines(_template("questions", form).generate(words, questions=shown))
     elif form == "csv":
         write_table(map(_row, questions), _COLUMNS, out)
     else:
@@ -68,7 +70,12 @@ def write_questions(questions: Iterable[Question], form: str, out: TextIO) -> No
 
 def render_similar(found: SimilarThreads, form: str) -> str:
     """`form` is one of `LIST_FORMATS`."""
-    return _template("similar", form).render(dict(found)) if form in ENDINGS else _json(found, found.threads, form)
+    if form not in ENDINGS:
+        return _json(found, found.threads, form)
+    shown = [(each.question, f"{'close' if each.close else 'unsure'}, {each.score:.0%}") for each in found.threads]
+    notice = "Nothing close has been asked. These are the nearest." if shown and not found.threads[0].close else ""
+    words = {"title": "Asked before", "notice": notice, "nothing": "Nothing like it has been asked."}
+    return _template("questions", form).render(words, questions=shown)
 
 
 def render_faq(faq: Faq, form: str) -> str:
@@ -98,7 +105,7 @@ def _template(name: str, form: str) -> Template:
         lstrip_blocks=True,
     )
     of_digests = (_dates, _empty, _figures, _heading, _opening, _sparkline, _state, _step)
-    others = (_asked, _dated, _history, _likelihood, _lines, _moment, _need, _quoted)
+    others = (_asked, _dated, _history, _lines, _moment, _need, _quoted)
     found.filters |= {helper.__name__[1:]: helper for helper in of_digests + others}
     found.filters |= {"line": one_line, "of": count, "literal": literal, "link": link}
     return found.get_template(f"{name}.{ENDINGS[form]}")
@@ -167,10 +174,6 @@ def _state(thread: DigestThread) -> str:
 def _quoted(message: StoredMessage, length: int = 280) -> str:
     text = message.full_text if isinstance(message, Question) else message.text
     return one_line(excerpt(text, length, message.addressees)) or NO_TEXT
-
-
-def _likelihood(thread: SimilarThread) -> str:
-    return f"{'close' if thread.close else 'unsure'}, {thread.score:.0%}"
 
 
 def _history(entry: FaqEntry) -> str:
