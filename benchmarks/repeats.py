@@ -32,7 +32,7 @@ from unbraid.threads.retrieval.queries import Encoder
 from unbraid.threads.retrieval.similarity import SimilarityModel
 from unbraid.threads.retrieval.subjects import subject_of_text
 
-_RIDGE, _FALSE, _SMALL = 0.2, 0.16, (10, 50)
+_RIDGE, _FALSE, _SMALL = 0.2, 0.17, (10, 50)
 SET_BY_HAND = {"burial": -3.0, "scarcity": 0.7}
 """They keep false offers level as a room grows. Three large rooms, two labelled only near their ends, cannot tell."""
 _UNLABELLED = (

@@ -109,10 +109,12 @@ class _Grouping(NamedTuple):
         """Parts each neighbourhood by average linkage. In a large one, the rest join the parts of its core."""
         from scipy.cluster.hierarchy import fcluster, linkage  # slow to import, and only the FAQ needs it
 
-        for members in map(np.array, self._neighbourhoods()):
-            core = members[:_CORE]
-            chances = self._probabilities(np.repeat(members, len(core)), np.tile(core, len(members)))
-            chances = chances.reshape(len(members), len(core))
+        hoods = list(map(np.array, self._neighbourhoods()))
+        pairs = [np.stack(np.meshgrid(each, each[:_CORE], indexing="ij")).reshape(2, -1) for each in hoods]
+        ends = np.cumsum([each.shape[1] for each in pairs], dtype=int)
+        scored = np.split(self._probabilities(*np.hstack(pairs)), ends) if pairs else []
+        for members, flat in zip(hoods, scored, strict=False):
+            chances, core = flat.reshape(len(members), -1), members[:_CORE]
             distances = 1 - np.sqrt(chances[: len(core)] * chances[: len(core)].T)[np.triu_indices(len(core), 1)]
             parts = fcluster(linkage(distances, "average"), 1 - _LIKE_ALL, "distance")
             fits = np.stack([chances[:, parts == part].mean(axis=1) for part in range(1, parts.max() + 1)])
