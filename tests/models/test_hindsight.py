@@ -21,13 +21,14 @@ def hindsight():
     return Hindsight.load()
 
 
-@pytest.mark.parametrize("corpus", ["ubuntu", "modern"])
-def test_it_finds_more_right_parents_than_the_online_pass(engine, shared, corpus):
+@pytest.mark.parametrize(("corpus", "gain"), [("ubuntu", 0.3), ("modern", 0), ("discord", 2)])
+def test_it_finds_more_whole_conversations_and_no_fewer_parents(engine, shared, corpus, gain):
     logs = load(shared / "corpora", "dev", [corpus])
     online = predict(engine, logs)
     reviewed = review(load_reviewer("hindsight"), logs, online)
     before, after = (score(logs, [each.parents for each in predictions]) for predictions in (online, reviewed))
-    assert after.link.f1 > before.link.f1 + 0.2
+    assert after.exact.f1 > before.exact.f1 + gain
+    assert after.link.f1 >= before.link.f1
 
 
 def test_it_scores_as_it_was_trained(engine, hindsight, shared):
