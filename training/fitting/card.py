@@ -31,7 +31,7 @@ CREDITS = {
     ),
     "made-up": "Made-up rooms about hardware, games, support and work, which a large model wrote and labelled.",
     "modern-requests": "Further stretches of those archives, in which only the requests are model-labelled.",
-    "made-up-more": "More made-up rooms of the same make, in about twenty languages.",
+    "made-up-more": "More made-up rooms of the same make, in 17 languages.",
     "native-replies": "The native replies of a Telegram group (github.com/qaload/qa_load, Apache-2.0).",
     "native-threads": (
         "The native threads of a Slack workspace (github.com/haskell-jp/slack-log) and the topics of a Zulip"
