@@ -68,6 +68,8 @@ def main() -> None:
     arguments = sys.argv[1:] or ["--help"]
     # On a GPU, torch would compile some operations as it meets them, and so need a C compiler.
     os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")
+    # NumPy's matrices here are small: its further threads gain nothing, and keep a core busy while they wait.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if sys.platform == "win32":
         # Output that goes to a file or a pipe would be in a code page, which lacks most of chat's characters.
         for stream in (sys.stdout, sys.stderr):
