@@ -96,7 +96,8 @@ class Server:
         info = self.client.info("replication")
         if info["role"] != "master":
             return info["master_link_status"] == "up"
-        return self.client.wait(1, 100) > 0
+        # With no write before it, WAIT counts a replica that is online and is not yet being sent anything.
+        return self.client.pipeline(transaction=False).publish("in-step", "").wait(1, 100).execute()[1] > 0
 
     def __enter__(self):
         try:
