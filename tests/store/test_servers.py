@@ -88,11 +88,10 @@ async def test_a_full_redis_refuses_new_text_and_still_drains_and_deletes(tmp_pa
             assert await chat.store.delete_channel(CHANNEL)
 
 
-@pytest.mark.usefixtures("short_wait")
 async def test_nothing_is_answered_or_announced_until_a_replica_holds_it(tmp_path):
     with (
         redis_servers.Server(tmp_path) as primary,
-        redis_servers.Server(tmp_path, f"replicaof 127.0.0.1 {primary.port}") as replica,
+        redis_servers.Server(tmp_path, f"replicaof 127.0.0.1 {primary.port}", "appendonly no") as replica,
     ):
         until(lambda: primary.is_in_step, "the replica")
         url = f"redis://127.0.0.1:{primary.port}"
