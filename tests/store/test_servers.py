@@ -18,11 +18,6 @@ from unbraid.service.store.store import Store
 from unbraid.service.store.transport.script import Script
 
 
-@pytest.fixture
-def short_wait(monkeypatch):
-    monkeypatch.setattr("unbraid.service.store.transport.replicas._MILLISECONDS", 500)
-
-
 async def test_an_absent_redis_is_an_error_and_all_goes_on_when_it_returns(tmp_path):
     log = conversation(60)
     with redis_servers.single(tmp_path) as deployment:
