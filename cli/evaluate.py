@@ -89,9 +89,9 @@ def evaluate(
         if path and not path.parent.is_dir():
             raise UnbraidError(f"cannot write {path}: there is no folder {path.parent}")
 
-    from ..training.questions.evaluation import evaluate_questions
-
     if corpus == ["requests"]:
+        from ..training.questions.evaluation import evaluate_questions
+
         if model is None or against or write_links or plot or reveal is not None or rename:
             raise UnbraidError("--corpus requests takes --model, and no flag that is about links")
         figures, text = evaluate_questions(data, split, _WITH_REQUESTS, model, device, reviewer)
@@ -116,6 +116,8 @@ def evaluate(
     )
     labelled = [name for name in reports if name in _WITH_REQUESTS]
     if isinstance(reviewer, LlmReviewer) and not reviewer.failure and labelled and (data / "requests").is_dir():
+        from ..training.questions.evaluation import evaluate_questions
+
         reviewer.say = lambda _: None  # the same readings, from the cache
         figures["questions"], text = evaluate_questions(data, split, labelled, model or "", device, reviewer)
         texts.append(text)

@@ -44,7 +44,8 @@ class Insights(Retrieval):
     def of(cls, messages: Iterable[StoredMessage], resolved: Container[str | None] = ()) -> Self:
         """Over one channel's assigned messages, in order. `resolved` has the ids of threads that need no more help."""
         channel = LocalChannel.of(messages)
-        channel.resolved = {str(each.thread_id): each.seq for each in channel if each.thread_id in resolved}
+        if resolved:
+            channel.resolved = {str(each.thread_id): each.seq for each in channel if each.thread_id in resolved}
         return cls(channel)
 
     async def questions(self, channels: Collection[str] | None = None, **query: Any) -> QuestionPage:

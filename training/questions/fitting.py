@@ -12,11 +12,11 @@ from torch.nn import functional
 from ...schema import Outcome, StoredMessage
 from ...threads.questions.features import AHEAD, Array, Stretch, Words
 from ...threads.questions.network import OUTCOMES, REPLY_ROLES, ROLES, Network
-from ...threads.questions.titles import OPTIONS, TitleOptions, sentences_of
+from ...threads.questions.titles import OPTIONS, TitleOptions
 from ..fitting.muon import Muon
 from ..fitting.recipe import QuestionFitting
 from ..progress import Progress
-from .labels import Request, good_titles
+from .labels import Request, good_titles, titled
 
 _UNREAD = 0.5
 """The chance that a rare word is hidden: what a room talks about says nothing of what is a request elsewhere."""
@@ -83,13 +83,11 @@ def example(
         torch.tensor([OUTCOMES.index(outcome) for _, _, outcome, _ in asked], dtype=torch.long),
         tensor(np.array(replying, np.float32).reshape(len(asked), len(REPLY_ROLES), AHEAD)).mT,
         torch.tensor([weight for _, weight, *_ in asked]),
-        _titles([sentences_of([messages[line] for line in sorted(each.lines)]) for each in requests]),
+        _titles(labelled) if (labelled := titled(requests, messages)) else None,
     )
 
 
-def _titles(requests: Sequence[Sequence[str]]) -> Titles | None:
-    if not (labelled := list(filter(good_titles, requests))):
-        return None
+def _titles(labelled: Sequence[Sequence[str]]) -> Titles:
     each, tensor = TitleOptions(labelled), torch.from_numpy
     good = np.array([np.isin(range(len(OPTIONS)), good_titles(own)) for own in labelled])
     return Titles(Words(*map(tensor, each.words)), tuple(map(tensor, each.inputs)), tensor(each.allowed), tensor(good))

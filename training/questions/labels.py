@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from ...schema import Outcome
-from ...threads.questions.titles import OPTIONS
+from ...schema import Outcome, StoredMessage
+from ...threads.questions.titles import OPTIONS, sentences_of
 from ..data import corpora
 from ..data.cache import digest
 from ..data.logs import CorpusError, Log, excerpt
@@ -54,6 +54,12 @@ def load_requests(data: Path, split: str, corpus: str) -> list[RequestLog]:
             numbers = {str(line): number for number, line in enumerate(lines)}
             found.append(RequestLog(excerpt(log, lines), _requests(stretch["requests"], numbers)))
     return found
+
+
+def titled(requests: Iterable[Request], messages: Sequence[StoredMessage]) -> list[list[str]]:
+    """The sentences of each request whose titles are labelled."""
+    sentences = (sentences_of([messages[line] for line in sorted(each.lines)]) for each in requests)
+    return list(filter(good_titles, sentences))
 
 
 def good_titles(sentences: Sequence[str]) -> list[int]:

@@ -6,9 +6,9 @@ from ...schema import StoredMessage
 from ...threads.questions.judgement import Judgement
 from ...threads.questions.model import QuestionModel
 from ...threads.questions.records import records_of
-from ...threads.questions.titles import best_options, sentences_of
+from ...threads.questions.titles import best_options
 from ..evaluation.metrics import Counts
-from .labels import Request, RequestLog, good_titles
+from .labels import Request, RequestLog, good_titles, titled
 
 _SLACK = 2
 """A question matches a request by the same author that has a line within this many."""
@@ -62,12 +62,7 @@ def score(logs: Sequence[RequestLog], judged: Sequence[Iterable[Judgement]]) -> 
 
 def titles_right(model: QuestionModel, logs: Sequence[RequestLog], stored: Sequence[Sequence[StoredMessage]]) -> str:
     """Of the labelled requests that have several sentences to choose from."""
-    asked = (
-        [own[line] for line in sorted(each.lines)]
-        for log, own in zip(logs, stored, strict=True)
-        for each in log.requests
-    )
-    requests = list(filter(good_titles, map(sentences_of, asked)))
+    requests = [each for log, own in zip(logs, stored, strict=True) for each in titled(log.requests, own)]
     chosen = best_options(requests, model.networks) if requests else []
     right = sum(option in good_titles(own) for own, option in zip(requests, chosen, strict=True))
     first = sum(0 in good_titles(own) for own in requests)
